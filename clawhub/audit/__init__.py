@@ -1,0 +1,1 @@
+"""Checks on a skill's text: secrets before publishing, dangerous patterns before installing."""

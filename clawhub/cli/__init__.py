@@ -1,0 +1,1 @@
+"""Commands and their output. The only code that prints, prompts or exits."""

@@ -1,0 +1,86 @@
+"""The errors that callers catch. Each names its cause and, where there is one, the next step."""
+
+from collections.abc import Callable, Sequence
+from typing import ParamSpec, TypeVar
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class ClawhubError(Exception):
+    """Something failed or was refused. The base of every error that this package raises."""
+
+    def __init__(self, message: str, *, hint: str | None = None) -> None:
+        super().__init__(message)
+        self.message, self.hint = message, hint
+
+
+class UsageError(ClawhubError):
+    """The request itself is malformed, such as a reference that cannot be parsed."""
+
+
+class FormatError(ClawhubError):
+    """A file cannot be read as what it should be: a lock, a config, a `skills.toml`."""
+
+
+class IntegrityError(ClawhubError):
+    """Bytes are not what was promised, or are unsafe to unpack."""
+
+
+class BlockedError(ClawhubError):
+    """A version is malicious, or suspicious and not accepted."""
+
+
+class ConflictError(ClawhubError):
+    """Going on would overwrite files that the user wrote."""
+
+    def __init__(self, message: str, paths: Sequence[str], *, hint: str | None = None) -> None:
+        super().__init__(message, hint=hint)
+        self.paths = tuple(paths)
+
+
+class NetworkError(ClawhubError):
+    """No usable answer came, even after retries."""
+
+
+class RegistryError(ClawhubError):
+    """A registry refused. `status` is the HTTP status, or the one that a server would send."""
+
+    def __init__(self, message: str, *, status: int = 400, hint: str | None = None) -> None:
+        super().__init__(message, hint=hint)
+        self.status = status
+
+
+class NotFoundError(RegistryError):
+    """No such skill, version, tag or file."""
+
+    def __init__(self, message: str, *, hint: str | None = None) -> None:
+        super().__init__(message, status=404, hint=hint)
+
+
+class AmbiguousError(RegistryError):
+    """Several owners publish a skill of this slug."""
+
+    def __init__(self, slug: str, owners: Sequence[str]) -> None:
+        choices = ", ".join(f"@{owner}/{slug}" for owner in owners) or f"@OWNER/{slug}"
+        super().__init__(f"several owners publish {slug}", status=409, hint=f"name one: {choices}")
+        self.slug, self.owners = slug, tuple(owners)
+
+
+def from_os_error(error: OSError) -> ClawhubError:
+    """Word a failure of the file system as one of ours."""
+    path = error.filename2 or error.filename
+    cause = error.strerror or str(error)
+    ours = ClawhubError(f"{cause}: {path}" if path else cause)
+    ours.__cause__ = error
+    return ours
+
+
+def attempt(action: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T | ClawhubError:
+    """Return the result or the error, so that a batch can go on past a failure."""
+    try:
+        return action(*args, **kwargs)
+    except ClawhubError as error:
+        return error
+    except OSError as error:
+        return from_os_error(error)

@@ -1,0 +1,50 @@
+"""File-system steps that several packages share."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+from clawhub.errors import FormatError
+
+
+def read_text(path: Path) -> str:
+    """Read a UTF-8 file that a person may have saved, with or without a BOM."""
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise FormatError(f"{path} is not UTF-8 text", hint="save it as UTF-8") from error
+
+
+def write_atomic(
+    path: Path, content: bytes | Iterable[bytes], *, mode: int = 0o666, durable: bool = False
+) -> None:
+    """Replace `path` in one step: a reader or a kill sees all of the old bytes or all of the new."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{os.urandom(4).hex()}.part")
+    try:
+        with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            file.writelines([content] if isinstance(content, bytes) else content)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        os.replace(partial, path)
+    except BaseException:
+        partial.unlink(missing_ok=True)
+        raise
+
+
+def walk(
+    folder: str | Path, enter: Callable[[str], bool] = lambda path: True, prefix: str = ""
+) -> Iterator[tuple[str, os.DirEntry[str]]]:
+    """Yield each file and link below `folder` with its `/`-separated path. Links are never followed.
+
+    A subfolder for whose path `enter` says no is yielded itself, in place of its contents.
+    """
+    with os.scandir(folder) as listing:
+        entries = sorted(listing, key=lambda entry: entry.name)
+    for entry in entries:
+        path = prefix + entry.name
+        if entry.is_dir(follow_symlinks=False) and enter(path):
+            yield from walk(entry.path, enter, f"{path}/")
+        else:
+            yield path, entry

@@ -1,0 +1,1 @@
+"""One module per use case. Each makes a plan, then applies it."""

@@ -1,0 +1,1 @@
+"""Where skills are published: one interface, over HTTP or in a folder."""

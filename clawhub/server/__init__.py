@@ -1,0 +1,1 @@
+"""The folder registry behind the ClawHub HTTP API."""

@@ -1,0 +1,1 @@
+"""What a skill is: its name, version, front matter, files and digests. No network."""

@@ -1,0 +1,1 @@
+"""Installer specs: choosing and running what provides a skill's programs."""

@@ -1,0 +1,1 @@
+"""Where skills are installed: the lock, origin records, the cache and the transaction."""
