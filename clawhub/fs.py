@@ -4,6 +4,8 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+import msgspec
+
 from clawhub.errors import FormatError
 
 
@@ -13,6 +15,16 @@ def read_text(path: Path) -> str:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
         raise FormatError(f"{path} is not UTF-8 text", hint="save it as UTF-8") from error
+
+
+def expand_home(path: str | Path) -> Path:
+    """Unlike `Path.expanduser`, leave an unknown `~name` as it is."""
+    return Path(os.path.expanduser(path))
+
+
+def pretty_json(value: object) -> bytes:
+    """JSON as it is kept on disk: sorted and indented, so that it diffs well."""
+    return msgspec.json.format(msgspec.json.encode(value, order="sorted"), indent=2) + b"\n"
 
 
 def write_atomic(

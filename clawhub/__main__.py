@@ -1,0 +1,3 @@
+from clawhub.cli.main import main
+
+main()

@@ -1,0 +1,92 @@
+"""Progress bars. They appear only once a step has taken a moment, so quick commands never load Rich."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from clawhub.reporter import Advance
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+    from rich.live import Live
+
+_DELAY_SECONDS = 0.3
+
+
+class _Task:
+    def __init__(self, label: str, total: int | None, in_bytes: bool) -> None:
+        self.label, self.total, self.in_bytes, self.done = label, total, in_bytes, 0
+
+    def advance(self, amount: int) -> None:
+        self.done += amount
+
+    def counter(self) -> str:
+        from rich.filesize import decimal
+
+        show = decimal if self.in_bytes else str
+        return "/".join(show(number) for number in (self.done, self.total) if number is not None)
+
+
+class Bars:
+    def __init__(self) -> None:
+        self._tasks: list[_Task] = []
+        self._live: Live | None = None
+        self._mutex = threading.RLock()
+
+    @contextmanager
+    def task(self, label: str, total: int | None, in_bytes: bool) -> Iterator[Advance]:
+        task = _Task(label, total, in_bytes)
+        self._tasks.append(task)
+        timer = threading.Timer(_DELAY_SECONDS, self._show)
+        timer.daemon = True
+        timer.start()
+        try:
+            yield task.advance
+        finally:
+            timer.cancel()
+            with self._mutex:
+                self._tasks.remove(task)
+                if not self._tasks:
+                    self._hide()
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Clear the bars while a line is printed."""
+        with self._mutex:
+            was_shown = self._live is not None
+            self._hide()
+            yield
+            if was_shown:
+                self._show()
+
+    def _show(self) -> None:
+        from rich.console import Console
+        from rich.live import Live
+
+        with self._mutex:
+            if self._tasks and not self._live:
+                self._live = Live(
+                    get_renderable=self._draw,
+                    console=Console(stderr=True),
+                    transient=True,
+                    refresh_per_second=10,
+                    redirect_stdout=False,
+                    redirect_stderr=False,
+                )
+                self._live.start(refresh=True)
+
+    def _hide(self) -> None:
+        if self._live:
+            self._live.stop()
+        self._live = None
+
+    def _draw(self) -> "RenderableType":
+        from rich.progress_bar import ProgressBar
+        from rich.table import Table
+        from rich.text import Text
+
+        grid = Table.grid(padding=(0, 1))
+        for task in list(self._tasks):
+            grid.add_row(Text(task.label), ProgressBar(task.total, task.done, width=30), Text(task.counter()))
+        return grid

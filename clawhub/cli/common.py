@@ -1,0 +1,84 @@
+"""What all commands share: the global flags, their `Environment`, and the common options."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from clawhub.cli.ui import ui
+
+_SETTINGS = "clawhub.settings"
+_GLOBAL_FLAGS: list[tuple[str, str, str | None, str]] = [
+    ("--workdir", "workdir", "DIR", "The workspace to work in."),
+    ("--dir", "skills_dir", "DIR", "Its skills folder (default: skills)."),
+    ("--global", "managed", None, "Work in OpenClaw's folder for all agents."),
+    ("--agent", "agent", "ID", "Work in this OpenClaw agent's workspace."),
+    ("--registry", "registry", "URL|DIR", "The registry (default: https://clawhub.ai)."),
+    ("--site", "site", "URL", "A website that announces the registry."),
+    ("--offline", "offline", None, "Make no request; install from the cache."),
+    ("--no-input", "no_input", None, "Never prompt."),
+    ("--verbose", "verbose", None, "Show tracebacks with errors."),
+]
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+dry_run_option = click.option("--dry-run", is_flag=True, help="Show the plan and change nothing.")
+yes_option = click.option("--yes", "-y", is_flag=True, help="Agree to the plan without being asked.")
+
+
+def global_options(*, hidden: bool) -> list[click.Parameter]:
+    """Every level of the command line takes these, so they work before or after a command."""
+
+    def remember(ctx: click.Context, option: click.Parameter, value: object) -> None:
+        if value and option.name in ("no_input", "verbose"):
+            setattr(ui, option.name, True)
+        elif value:
+            ctx.meta.setdefault(_SETTINGS, {})[option.name] = value
+
+    return [
+        click.Option(
+            [flag, name],
+            is_flag=None if metavar else True,
+            metavar=metavar,
+            help=text,
+            hidden=hidden,
+            expose_value=False,
+            callback=remember,
+        )
+        for flag, name, metavar, text in _GLOBAL_FLAGS
+    ]
+
+
+class Command(click.Command):
+    """Its function gets the `Environment` first. To fail, it raises or calls `ui.fail`."""
+
+    def __init__(self, *args: Any, example: str = "", **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.params += global_options(hidden=True)
+        self.example = example
+
+    def invoke(self, ctx: click.Context) -> None:
+        from clawhub.ops.environment import Environment
+
+        assert self.callback
+        self.callback(Environment(reporter=ui, **ctx.meta.get(_SETTINGS, {})), **ctx.params)
+
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        if lines := self.example.splitlines():
+            with formatter.section("Examples" if len(lines) > 1 else "Example"):
+                formatter.write("".join(f"  {line}\n" for line in lines))
+
+
+class Group(click.Group):
+    """Add subcommands with `@group.command(example=...)`."""
+
+    command_class = Command
+    group_class = type
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.params += global_options(hidden=True)
+
+
+def command(name: str | None = None, **settings: Any) -> Callable[[Callable[..., None]], Command]:
+    """Declare a top-level command. `example` holds one command line per line."""
+    return click.command(name, cls=Command, **settings)

@@ -1,0 +1,182 @@
+"""The terminal. Results go to stdout and all else to stderr; no text reaches either unescaped."""
+
+import re
+import sys
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from os import environ
+from typing import TYPE_CHECKING, NamedTuple, TextIO
+
+import click
+
+from clawhub.errors import ClawhubError, UsageError
+from clawhub.reporter import Advance, Reporter
+
+if TYPE_CHECKING:
+    from clawhub.cli.bars import Bars
+
+# Control characters but the tab, the marks that reorder text, and lone surrogates.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_STYLES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
+
+
+class Styled(NamedTuple):
+    text: str
+    style: str
+    """Words among: bold, dim, red, green, yellow, cyan."""
+
+
+Part = str | Styled
+
+
+def printable(text: str) -> str:
+    """Show what a terminal would obey, line breaks included, as visible escapes."""
+    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+class Terminal(Reporter):
+    def __init__(self) -> None:
+        self.no_input = False
+        self.verbose = False
+        self.exit_code = 0
+        self._bars: Bars | None = None
+        self._mutex = threading.RLock()
+
+    @property
+    def is_interactive(self) -> bool:
+        return not self.no_input and all(stream and stream.isatty() for stream in (sys.stdin, sys.stderr))
+
+    def say(self, *parts: Part) -> None:
+        """One line of the result."""
+        self._write(sys.stdout, parts)
+
+    def tell(self, *parts: Part) -> None:
+        """One line that is no part of the result."""
+        self._write(sys.stderr, parts)
+
+    def json(self, value: object) -> None:
+        import json
+
+        import msgspec
+
+        # Escaping all but ASCII keeps the output inert in a terminal and valid in any locale.
+        print(json.dumps(msgspec.to_builtins(value, enc_hook=str), indent=2))
+
+    def table(self, rows: Iterable[Sequence[Part]], *, indent: str = "", clip: bool = False) -> None:
+        """Aligned columns. With `clip`, a terminal gets the last one cut to its width."""
+        cells = [[Styled(printable(part.text), part.style) for part in map(_styled, row)] for row in rows]
+        widths = [max(_width(cell.text) for cell in column) for column in zip(*cells, strict=True)]
+        room = sys.maxsize
+        if clip and sys.stdout.isatty():
+            import shutil
+
+            room = max(shutil.get_terminal_size().columns - len(indent) - sum(w + 2 for w in widths[:-1]), 12)
+        for *row, last in cells:
+            parts: list[Part] = [indent]
+            for cell, width in zip(row, widths, strict=False):
+                parts += [cell, " " * (width - _width(cell.text) + 2)]
+            parts.append(Styled(_clipped(last.text, room), last.style))
+            while parts and not _styled(parts[-1]).text.strip():
+                parts.pop()
+            self.say(*parts)
+
+    def note(self, text: str) -> None:
+        self.tell(Styled("note: ", "cyan"), text)
+
+    def warn(self, text: str) -> None:
+        self.tell(Styled("warning: ", "bold yellow"), text)
+
+    def fail(self, error: ClawhubError, subject: str | None = None) -> None:
+        """Report an error, about `subject` if given, and make the exit code say so."""
+        self.exit_code = max(self.exit_code, 2 if isinstance(error, UsageError) else 1)
+        if self.verbose:
+            import traceback
+
+            for line in "".join(traceback.format_exception(error)).splitlines():
+                self.tell(Styled(line, "dim"))
+        self.tell(Styled("error: ", "bold red"), f"{subject}: " if subject else "", error.message)
+        if error.hint:
+            self.tell(Styled("  hint: ", "cyan"), error.hint)
+
+    def reject(self, error: click.ClickException) -> None:
+        """Report a command line that click could not parse."""
+        ctx = error.ctx if isinstance(error, click.UsageError) else None
+        if ctx and isinstance(error, click.exceptions.NoArgsIsHelpError):
+            click.echo(ctx.get_help(), err=True)
+            self.exit_code = 2
+        else:
+            self.fail(UsageError(error.format_message(), hint=ctx and f"see `{ctx.command_path} --help`"))
+
+    def confirm(self, question: str) -> bool:
+        if not self.is_interactive:
+            return False
+        sys.stdout.flush()
+        print(f"{printable(question)} [y/N] ", end="", file=sys.stderr, flush=True)
+        return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+    def require_consent(self, question: str, *, yes: bool) -> None:
+        """Go on only after `--yes` or a yes at the prompt."""
+        if not yes and not self.confirm(question):
+            if self.is_interactive:
+                raise ClawhubError("cancelled; nothing was changed")
+            raise ClawhubError(f"there is no terminal to ask: {question}", hint="pass --yes to agree")
+
+    @contextmanager
+    def progress(self, label: str, total: int | None, *, in_bytes: bool = False) -> Iterator[Advance]:
+        if not (label and sys.stderr.isatty()):
+            yield lambda amount: None
+            return
+        from clawhub.cli.bars import Bars
+
+        with self._mutex:
+            self._bars = self._bars or Bars()
+        with self._bars.task(printable(label), total, in_bytes) as advance:
+            yield advance
+
+    def _write(self, stream: TextIO, parts: Iterable[Part]) -> None:
+        colour = stream.isatty() and not environ.get("NO_COLOR") and environ.get("TERM") != "dumb"
+        line = "".join(_render(_styled(part), colour) for part in parts)
+        paused: AbstractContextManager[None] = self._bars.paused() if self._bars else nullcontext()
+        with self._mutex, paused:
+            # click turns the escapes into console calls on older Windows.
+            click.echo(line, stream, color=colour)
+
+
+def _styled(part: Part) -> Styled:
+    return Styled(part, "") if isinstance(part, str) else part
+
+
+def _render(part: Styled, colour: bool) -> str:
+    text = printable(part.text)
+    if not (colour and part.style and text):
+        return text
+    return f"\x1b[{';'.join(str(_STYLES[word]) for word in part.style.split())}m{text}\x1b[0m"
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from unicodedata import combining, east_asian_width
+
+    return sum(0 if combining(char) else 1 + (east_asian_width(char) in "WF") for char in text)
+
+
+def _clipped(text: str, room: int) -> str:
+    if _width(text) <= room:
+        return text
+    text = text[:room]
+    while _width(text) > room - 3:
+        text = text[:-1]
+    return f"{text}..."
+
+
+ui = Terminal()

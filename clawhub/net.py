@@ -1,0 +1,225 @@
+"""HTTP, with retries and limits. The only module that touches httpx."""
+
+import io
+import os
+import queue
+import random
+import ssl
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from email.utils import parsedate_to_datetime
+from typing import IO, Any
+
+import httpx
+from msgspec import Struct
+
+from clawhub import __version__
+from clawhub.errors import IntegrityError, NetworkError
+from clawhub.parallel import MAX_IN_FLIGHT
+from clawhub.reporter import Reporter
+
+MAX_ATTEMPTS = 10
+MAX_STALLS = 5
+MAX_CONNECTS = 3
+MAX_WAIT_SECONDS = 120
+"""How long one request waits, in all, on a server that asks for it with `Retry-After`."""
+MAX_REDIRECTS = 5
+MAX_REPLY_BYTES = 32 << 20
+TIMEOUT_SECONDS = 15.0
+
+OnBytes = Callable[[int, int | None], None]
+"""Takes the bytes received so far, and the total when it is known."""
+
+
+class Response(Struct, frozen=True):
+    status: int
+    headers: Mapping[str, str]
+    body: bytes
+
+    @property
+    def ok(self) -> bool:
+        return 200 <= self.status < 300
+
+
+class Http:
+    """Safe to share between threads, which then share its limit on requests and its waits."""
+
+    def __init__(self, reporter: Reporter, *, timeout: float = TIMEOUT_SECONDS) -> None:
+        self._reporter, self._timeout = reporter, timeout
+        self._mutex = threading.Lock()
+        self._resume_at: dict[str, float] = {}
+        self._trust: dict[bool, ssl.SSLContext] = {}
+        # One client for each request in flight: a shared pool spends quadratic time choosing connections.
+        self._clients: queue.LifoQueue[httpx.Client | None] = queue.LifoQueue()
+        for _ in range(MAX_IN_FLIGHT):
+            self._clients.put(None)
+
+    def request(
+        self,
+        method: str,
+        url: str,
+        *,
+        token: str | None = None,
+        headers: Mapping[str, str] = {},
+        repeatable: bool = True,
+        max_bytes: int = MAX_REPLY_BYTES,
+        sink: IO[bytes] | None = None,
+        on_bytes: OnBytes | None = None,
+        **content: Any,
+    ) -> Response:
+        """Send a request and return the last reply, whatever its status.
+
+        `content` is httpx's `params`, `json`, `content`, `data`, `files` or `timeout`. A successful body
+        goes to `sink` when one is given. What is not `repeatable` is sent again only when the server
+        cannot have acted on it.
+        """
+        host = _host(url)
+        headers = {**headers, **({"Authorization": f"Bearer {token}"} if token else {})}
+        failures, waited = 0, 0.0
+        while True:
+            try:
+                with self._client(host, secure=url.startswith("https:")) as client:
+                    request = client.build_request(method, url, headers=headers, **content)
+                    response = _exchange(client, request, max_bytes, sink, on_bytes)
+            except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
+                if failures + 1 >= _attempts_for(error, repeatable):
+                    raise _network_error(host, error) from error
+            else:
+                if response.status != 429 and (response.status < 500 or response.status == 501):
+                    return response
+                if (delay := _retry_after(response)) is not None:
+                    waited += delay
+                    self._pause(host, delay, waited)
+                    continue
+                if failures + 1 >= MAX_ATTEMPTS or not (repeatable or response.status == 429):
+                    return response
+            time.sleep(min(0.05 * 2**failures, 1.5) * random.uniform(0.5, 1))
+            failures += 1
+
+    def close(self) -> None:
+        for client in filter(None, list(self._clients.queue)):
+            client.close()
+
+    def _pause(self, host: str, delay: float, waited: float) -> None:
+        """Hold back every request to `host`, not only the one that was refused."""
+        if waited > MAX_WAIT_SECONDS:
+            raise NetworkError(
+                f"{host} asks to wait {waited:.0f} s, and the most we wait is {MAX_WAIT_SECONDS} s",
+                hint="try again later; `clawhub login` raises the registry's rate limit",
+            )
+        with self._mutex:
+            now, previous = time.monotonic(), self._resume_at.get(host, 0)
+            self._resume_at[host] = max(previous, now + delay)
+        if now + delay > max(previous, now) + 0.5:
+            self._reporter.note(f"{host} is limiting requests; waiting {delay:.0f} s")
+
+    @contextmanager
+    def _client(self, host: str, *, secure: bool) -> Iterator[httpx.Client]:
+        client = self._clients.get()
+        try:
+            while (delay := self._resume_at.get(host, 0) - time.monotonic()) > 0:
+                time.sleep(delay)
+            client = client or self._new_client(secure)
+            yield client
+        finally:
+            self._clients.put(client)
+
+    def _new_client(self, secure: bool) -> httpx.Client:
+        try:
+            with self._mutex:
+                if secure not in self._trust:
+                    self._trust[secure] = _system_trust(preload=secure)
+            headers = {"User-Agent": f"clawhub-py/{__version__}"}
+            return httpx.Client(verify=self._trust[secure], timeout=self._timeout, headers=headers)
+        except (ImportError, ValueError, OSError) as error:
+            raise NetworkError(
+                f"cannot set up a connection: {error}", hint="check SSL_CERT_FILE and the proxy variables"
+            ) from error
+
+
+def _system_trust(*, preload: bool) -> ssl.SSLContext:
+    cafile = os.environ.get("SSL_CERT_FILE")
+    # On Linux truststore reads the same file as OpenSSL, but again for each connection.
+    if preload and (cafile or (sys.platform == "linux" and ssl.get_default_verify_paths().cafile)):
+        return ssl.create_default_context(cafile=cafile or None)
+    import truststore
+
+    return truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+
+
+def _exchange(
+    client: httpx.Client, request: httpx.Request, limit: int, sink: IO[bytes] | None, on_bytes: OnBytes | None
+) -> Response:
+    for _ in range(MAX_REDIRECTS + 1):
+        reply = client.send(request, stream=True)
+        try:
+            if reply.next_request is None:
+                body = io.BytesIO()
+                if sink is not None and reply.is_success:
+                    _receive(reply, limit, sink, on_bytes)
+                else:
+                    _receive(reply, limit, body, None)
+                return Response(reply.status_code, reply.headers, body.getvalue())
+        finally:
+            reply.close()
+        if (request.url.scheme, reply.next_request.url.scheme) == ("https", "http"):
+            raise NetworkError(f"{request.url.host} redirects from https to plain http")
+        request = reply.next_request  # httpx has dropped the token if the origin changed.
+    raise NetworkError(f"{request.url.host} redirects more than {MAX_REDIRECTS} times")
+
+
+def _receive(reply: httpx.Response, limit: int, sink: IO[bytes], on_bytes: OnBytes | None) -> None:
+    declared = reply.headers.get("content-length", "")
+    total, received = int(declared) if declared.isdecimal() else None, 0
+    sink.seek(0)
+    sink.truncate()
+    for chunk in reply.iter_bytes():
+        received += len(chunk)
+        if max(received, total or 0) > limit:
+            raise IntegrityError(f"{reply.url.host} sends more than the limit of {limit >> 20} MiB")
+        sink.write(chunk)
+        if on_bytes:
+            on_bytes(received, total)
+    sink.seek(0)
+
+
+def _attempts_for(error: Exception, repeatable: bool) -> int:
+    if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError):
+        return MAX_CONNECTS
+    if not repeatable or not isinstance(error, httpx.HTTPError):
+        return 1
+    if isinstance(error, httpx.LocalProtocolError | httpx.UnsupportedProtocol):
+        return 1
+    return MAX_STALLS if isinstance(error, httpx.TimeoutException) else MAX_ATTEMPTS
+
+
+def _retry_after(response: Response) -> float | None:
+    """Seconds to wait, from a header that gives seconds, an epoch time or a date."""
+    text = response.headers.get("retry-after", "").strip()
+    if response.status not in (429, 503):
+        return None
+    try:
+        seconds = float(text) if text[:1].isdecimal() else parsedate_to_datetime(text).timestamp()
+    except ValueError:
+        return None
+    delay = seconds - time.time() if seconds > 365 * 86400 else seconds
+    return max(delay, 0.1) if delay > 0 else None
+
+
+def _host(url: str) -> str:
+    return url.partition("://")[2].partition("/")[0].rpartition("@")[2]
+
+
+def _network_error(host: str, error: Exception) -> NetworkError:
+    if isinstance(error, httpx.TimeoutException):
+        return NetworkError(f"{host} stopped answering", hint="try again, or raise CLAWHUB_TIMEOUT")
+    if isinstance(error, httpx.LocalProtocolError | UnicodeError):
+        # The library's message would quote the header, token and all.
+        return NetworkError(f"the request to {host} cannot be sent", hint="check the address and the token")
+    if "CERTIFICATE_VERIFY_FAILED" in str(error):
+        hint = "add its CA to the system's trust store, or point SSL_CERT_FILE at it"
+        return NetworkError(f"the certificate of {host} is not trusted", hint=hint)
+    return NetworkError(f"cannot reach {host}: {error}", hint="check the address, the network and any proxy")

@@ -1,0 +1,174 @@
+"""Everything that an operation needs to know about where it runs."""
+
+import os
+import threading
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from clawhub import fs
+from clawhub.errors import NetworkError, UsageError
+from clawhub.logins import DEFAULT_REGISTRY, Logins, is_url, registry_location, variable
+from clawhub.reporter import Reporter
+
+if TYPE_CHECKING:
+    from clawhub.net import Http
+    from clawhub.openclaw.config import OpenClaw
+    from clawhub.registry.base import Registry
+    from clawhub.workspace.cache import Cache
+    from clawhub.workspace.workspace import Workspace
+
+
+class Environment:
+    """The global flags of the command line, as arguments. What is left out is found as the CLI finds it.
+
+    Each part is set up when first used, so a command pays only for what it needs. As a context
+    manager it closes its connections on the way out.
+    """
+
+    def __init__(
+        self,
+        *,
+        workdir: str | Path | None = None,
+        skills_dir: str | Path = "skills",
+        managed: bool = False,
+        agent: str | None = None,
+        registry: str | Path | None = None,
+        site: str | None = None,
+        offline: bool = False,
+        reporter: Reporter | None = None,
+        environ: Mapping[str, str] = os.environ,
+        cwd: Path | None = None,
+    ) -> None:
+        if managed and (workdir or agent):
+            raise UsageError("--global cannot be combined with --workdir or --agent")
+        self.agent, self.offline, self.environ = agent, offline, environ
+        self.reporter = reporter or Reporter()
+        self.cwd = cwd or Path.cwd()
+        self.home = Path(environ.get("USERPROFILE" if os.name == "nt" else "HOME") or Path.home())
+        self.site = site or variable(environ, "SITE")
+        self._workdir, self._skills_dir, self._managed = workdir, skills_dir, managed
+        self._named_registry = str(registry or "") or variable(environ, "REGISTRY")
+        self._registries: dict[str, Registry] = {}
+        self._http: Http | None = None
+        self._mutex = threading.RLock()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._http:
+            self._http.close()
+        self._http, self._registries = None, {}
+
+    def path(self, text: str | Path) -> Path:
+        """A path argument, which starts at the current folder."""
+        return Path(os.path.normpath(self.cwd / fs.expand_home(text)))
+
+    @cached_property
+    def named_workdir(self) -> Path | None:
+        """The workdir, if a flag or a variable gave it."""
+        if self._managed:
+            return self.openclaw.base
+        if self.agent and not self._workdir:
+            return self.openclaw.workspace(self.agent)
+        named = self._workdir or variable(self.environ, "WORKDIR")
+        return self.path(named) if named else None
+
+    @cached_property
+    def workdir(self) -> Path:
+        from clawhub.workspace.workdir import enclosing_workdir
+
+        found = self.named_workdir or enclosing_workdir(self.cwd, self.home, self._skills_dir)
+        return found or self.openclaw.configured_workspace() or self.cwd
+
+    @cached_property
+    def workspace(self) -> "Workspace":
+        from clawhub.workspace.workspace import Workspace
+
+        return Workspace(self.workdir, self.workdir / fs.expand_home(self._skills_dir), self.reporter)
+
+    @cached_property
+    def openclaw(self) -> "OpenClaw":
+        from clawhub.openclaw.config import OpenClaw
+
+        return OpenClaw(self.environ, self.cwd)
+
+    @cached_property
+    def cache(self) -> "Cache":
+        from clawhub.workspace.cache import Cache
+
+        if named := variable(self.environ, "CACHE_DIR"):
+            return Cache(self.path(named))
+        from platformdirs import user_cache_path
+
+        return Cache(user_cache_path("clawhub", appauthor=False))
+
+    @cached_property
+    def logins(self) -> Logins:
+        return Logins(self.environ, self.home)
+
+    @property
+    def http(self) -> "Http":
+        if self.offline:
+            raise NetworkError("this needs the network", hint="run it without --offline")
+        with self._mutex:
+            if self._http is None:
+                from clawhub.net import TIMEOUT_SECONDS, Http
+
+                timeout = variable(self.environ, "TIMEOUT") or str(TIMEOUT_SECONDS)
+                if not timeout.replace(".", "", 1).isdecimal() or not float(timeout):
+                    raise UsageError(f"CLAWHUB_TIMEOUT must be a number of seconds, not {timeout!r}")
+                self._http = Http(self.reporter, timeout=float(timeout))
+            return self._http
+
+    @cached_property
+    def chosen_location(self) -> str | None:
+        """The registry that the user chose by flag, variable or login."""
+        if self._named_registry:
+            return registry_location(self._named_registry, self.cwd)
+        if not self.site:
+            return self.logins.registry
+        if not is_url(self.site):
+            raise UsageError(f"the site {self.site!r} is not an http(s) address")
+        from clawhub.registry.discovery import discover
+
+        announced = discover(self.site, self.cache.folder, None if self.offline else lambda: self.http)
+        return registry_location(announced, self.cwd)
+
+    @property
+    def location(self) -> str:
+        return self.chosen_location or DEFAULT_REGISTRY
+
+    @property
+    def registry(self) -> "Registry":
+        return self.registry_at(self.location)
+
+    def token_for(self, location: str) -> str | None:
+        """`CLAWHUB_TOKEN` never goes to a registry that only a lockfile or a skill named."""
+        return (variable(self.environ, "TOKEN") if location == self.location else None) or self.logins.token(
+            location
+        )
+
+    def registry_at(self, location: str) -> "Registry":
+        """Open the registry at a result of `registry_location`."""
+        with self._mutex:
+            if location not in self._registries:
+                self._registries[location] = self._open(location)
+            return self._registries[location]
+
+    def _open(self, location: str) -> "Registry":
+        if not is_url(location):
+            from clawhub.registry.folder import FolderRegistry
+
+            return FolderRegistry(Path(location))
+        http = self.http
+        from clawhub.registry.api import Api
+        from clawhub.registry.http import HttpRegistry
+
+        # The address as typed may hold a user and password for a proxy in front of the registry.
+        typed = self._named_registry if location == self.location else None
+        token = self.token_for(location)
+        on_demand = location != DEFAULT_REGISTRY and token != self.logins.token(location)
+        return HttpRegistry(Api(http, (typed or location).rstrip("/"), token, token_on_demand=on_demand))

@@ -1,0 +1,110 @@
+"""The conventions of the ClawHub HTTP API: its addresses, its token and its ways to refuse."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+import msgspec
+from msgspec import Struct
+
+from clawhub.errors import AmbiguousError, NotFoundError, RegistryError
+from clawhub.logins import without_credentials
+from clawhub.net import Http, Response
+from clawhub.skill.ref import SkillRef
+
+T = TypeVar("T")
+
+_NOISE = re.compile(r"\[CONVEX[^\]]*\]|\[Request ID:[^\]]*\]|Uncaught ConvexError:|^Error:")
+
+
+class _Owner(Struct, rename="camel"):
+    owner_handle: str
+
+
+class _Refusal(Struct):
+    message: str = ""
+    code: str = ""
+    slug: str = ""
+    matches: list[_Owner] = []
+
+
+def scope(ref: SkillRef) -> dict[str, str]:
+    """The query or body fields that tie a slug to its owner."""
+    return {"ownerHandle": ref.owner} if ref.owner else {}
+
+
+class Api:
+    """One registry's `/api/v1`. With `token_on_demand`, a read carries the token only after a 401."""
+
+    def __init__(self, http: Http, url: str, token: str | None, *, token_on_demand: bool = False) -> None:
+        self.http, self.token = http, token
+        self.location = without_credentials(url)
+        self._url, self._reads_need_token = url, not token_on_demand
+
+    def send(
+        self,
+        method: str,
+        *path: str,
+        query: Mapping[str, str | int | None] = {},
+        is_read: bool | None = None,
+        **options: Any,
+    ) -> Response:
+        """Request the path made of these segments, and raise on a refusal. `options` go to `Http.request`."""
+        # Dots are escaped too where a segment would otherwise climb the path.
+        segments = (quote(part, safe="") if part.strip(".") else "%2E" * len(part) for part in path)
+        url = f"{self._url}/api/v1/{'/'.join(segments)}"
+        params = {name: value for name, value in query.items() if value is not None}
+        is_read = method == "GET" if is_read is None else is_read
+        token = self.token if self._reads_need_token or not is_read else None
+        response = self.http.request(method, url, params=params, token=token, **options)
+        if response.status == 401 and token != self.token:
+            self._reads_need_token = True
+            response = self.http.request(method, url, params=params, token=self.token, **options)
+        return self.accept(response)
+
+    def call(self, shape: type[T], method: str, *path: str, **options: Any) -> T:
+        """`send`, with the JSON reply read as `shape`."""
+        return self.decode(self.send(method, *path, **options), shape)
+
+    def decode(self, response: Response, shape: type[T]) -> T:
+        try:
+            return msgspec.json.decode(response.body, type=shape)
+        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+            raise self.nonsense("a web page" if _is_html(response) else str(error)) from error
+
+    def nonsense(self, what: str) -> RegistryError:
+        return RegistryError(
+            f"{self.location} did not answer as a registry would: {what}",
+            status=502,
+            hint="check the registry's address, and any proxy or captive portal on the way",
+        )
+
+    def accept(self, response: Response) -> Response:
+        """Turn a refusal into our error for it."""
+        if response.ok:
+            return response
+        if _is_html(response):
+            raise RegistryError(
+                f"{self.location} answered HTTP {response.status} with a web page",
+                status=response.status,
+                hint="check the registry's address, or try again later",
+            )
+        try:
+            refusal = msgspec.json.decode(response.body, type=_Refusal)
+        except (msgspec.DecodeError, UnicodeError, RecursionError):
+            refusal = _Refusal(response.body[:1000].decode(errors="replace"))
+        if refusal.code == "AMBIGUOUS_SKILL_SLUG":
+            raise AmbiguousError(refusal.slug, [match.owner_handle for match in refusal.matches])
+        message = " ".join(_NOISE.sub("", refusal.message[:1000]).split()) or f"HTTP {response.status}"
+        if response.status == 404:
+            raise NotFoundError(message)
+        if response.status == 401:
+            cause = "did not accept the token" if self.token else "needs a login"
+            hint = "run `clawhub login`, or set CLAWHUB_TOKEN"
+            raise RegistryError(f"{self.location} {cause}", status=401, hint=hint)
+        raise RegistryError(f"the registry answered {response.status}: {message}", status=response.status)
+
+
+def _is_html(response: Response) -> bool:
+    return response.body[:200].lstrip().startswith(b"<")

@@ -1,0 +1,44 @@
+"""Finding the registry that a website announces, at most once a day."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from clawhub import fs
+from clawhub.logins import is_url
+from clawhub.registry.wire import Discovery
+from clawhub.skill.digest import sha256
+
+if TYPE_CHECKING:
+    from clawhub.net import Http
+
+_FRESH_SECONDS = 24 * 3600
+
+
+def discover(site: str, cache_folder: Path, connect: Callable[[], "Http"] | None) -> str:
+    """The registry of `site`, or the site itself if it announces none. With no `connect`, stay offline."""
+    note = cache_folder / f"site-{sha256(site.encode())[:32]}"
+    with suppress(OSError):
+        if connect is None or time.time() - note.stat().st_mtime < _FRESH_SECONDS:
+            return note.read_text(encoding="utf-8")
+    if connect is None:
+        return site
+    registry = _ask(connect(), site)
+    with suppress(OSError):
+        fs.write_atomic(note, registry.encode())
+    return registry
+
+
+def _ask(http: "Http", site: str) -> str:
+    origin = "/".join(site.split("/")[:3])
+    for name in ("clawhub", "clawdhub"):
+        response = http.request("GET", f"{origin}/.well-known/{name}.json")
+        with suppress(msgspec.DecodeError, UnicodeError):
+            reply = msgspec.json.decode(response.body, type=Discovery)
+            if response.ok and is_url(announced := reply.api_base or reply.registry or ""):
+                return announced
+    return site

@@ -1,0 +1,170 @@
+"""A registry behind the ClawHub HTTP API."""
+
+from collections.abc import Sequence
+from tempfile import SpooledTemporaryFile
+
+import msgspec
+
+from clawhub import archive
+from clawhub.errors import ClawhubError, IntegrityError, NotFoundError
+from clawhub.parallel import attempt_all
+from clawhub.registry import wire
+from clawhub.registry.api import Api, scope
+from clawhub.registry.base import Json, Match, Publication, Published, Registry, VersionInfo
+from clawhub.skill.files import MAX_SKILL_BYTES, MAX_SKILL_FILES, Files, authored
+from clawhub.skill.ref import SkillRef, is_name
+from clawhub.skill.release import Release, Verdict
+
+_VERDICT_BATCH = 100
+_PAGE = 50
+_STRIDE = 4
+
+
+class HostedOnGitHubError(NotFoundError):
+    """The registry lists the skill but stores no versions of it."""
+
+
+class HttpRegistry(Registry):
+    def __init__(self, api: Api) -> None:
+        self.api, self.location = api, api.location
+
+    def release(self, ref: SkillRef, *, version: str | None = None, tag: str | None = None) -> Release:
+        query = {**scope(ref), "version": version, "tag": None if tag == "latest" else tag}
+        try:
+            reply = self.api.call(wire.Verification, "GET", "skills", ref.slug, "verify", query=query)
+        except NotFoundError:
+            raise self._explain_absence(ref, version, tag) from None
+        found = SkillRef(reply.slug.lower(), (reply.publisher_handle or ref.owner or "").lower() or None)
+        if not is_name(found.slug) or not is_name(found.owner or "x") or version not in (None, reply.version):
+            raise self.api.nonsense(f"asked for {ref}, it described {found} {reply.version}")
+        listed = reply.artifact.files
+        size = sum(file.size for file in listed)
+        archive.check_totals(len(listed), size, max_files=MAX_SKILL_FILES, max_bytes=MAX_SKILL_BYTES)
+        hashes = authored({file.path: file.sha256.lower() for file in listed})
+        created_at = None if reply.created_at is None else int(reply.created_at)
+        return Release(found, reply.version, hashes, reply.verdict, created_at)
+
+    def _explain_absence(self, ref: SkillRef, version: str | None, tag: str | None) -> NotFoundError:
+        """`verify` answers 404 for five reasons. The detail tells them apart, and raises for two."""
+        detail = self.summary(ref)
+        if detail.latest_version is None:
+            return HostedOnGitHubError(f"{ref} is hosted on GitHub and has no versions")
+        tags = detail.skill.tags if detail.skill else {}
+        return self.no_such_version(ref, version, tag, tags)
+
+    def download(self, release: Release) -> Files:
+        ref = release.ref
+        query = {"slug": ref.slug, **scope(ref), "version": release.version}
+        with SpooledTemporaryFile(1 << 20) as zipped:
+            self.api.send("GET", "download", query=query, sink=zipped, max_bytes=MAX_SKILL_BYTES)
+            try:
+                files = archive.read_zip(zipped, max_files=MAX_SKILL_FILES, max_bytes=MAX_SKILL_BYTES)
+            except IntegrityError as error:
+                raise IntegrityError(f"the download of {release} is refused: {error}") from error
+        release.check(files)
+        return files
+
+    def verdicts(self, versions: Sequence[tuple[SkillRef, str]]) -> list[Verdict]:
+        unique = list(dict.fromkeys(versions))  # A duplicate would void the whole call.
+        batches = [unique[start : start + _VERDICT_BATCH] for start in range(0, len(unique), _VERDICT_BATCH)]
+        found: dict[tuple[SkillRef, str], Verdict] = {}
+        for answer in attempt_all(self._verdict_batch, batches):
+            if isinstance(answer, ClawhubError):
+                raise answer
+            found |= answer
+        return [found[version] for version in versions]
+
+    def _verdict_batch(self, batch: list[tuple[SkillRef, str]]) -> dict[tuple[SkillRef, str], Verdict]:
+        body = {"items": [{"slug": ref.slug, **scope(ref), "version": version} for ref, version in batch]}
+        reply = self.api.call(
+            wire.Verdicts, "POST", "skills", "-", "security-verdicts", json=body, is_read=True
+        )
+        if len(reply.items) != len(batch):
+            raise self.api.nonsense(f"{len(reply.items)} verdicts for {len(batch)} versions")
+        return {asked: item.verdict for asked, item in zip(batch, reply.items, strict=True)}
+
+    def versions(self, ref: SkillRef) -> list[VersionInfo]:
+        """The public server moves its cursor past 12 rows for each one that it returns.
+
+        So after a full page of 50, the next cursor comes from a page of 4, which skips only rows already seen.
+        """
+        found: dict[str, VersionInfo] = {}
+        cursor, is_lossy, visited = None, True, set()
+        while cursor not in visited:
+            visited.add(cursor)
+            page = self._versions_page(ref, cursor, _PAGE)
+            # After a stride, an honest server repeats most of the previous page.
+            is_lossy &= sum(info.version in found for info in page.items) < _PAGE - _STRIDE
+            found |= {info.version: info for info in page.items}
+            if is_lossy and len(page.items) == _PAGE:
+                page = self._versions_page(ref, cursor, _STRIDE)
+            cursor = page.next_cursor
+        return list(found.values())
+
+    def _versions_page(self, ref: SkillRef, cursor: str | None, limit: int) -> wire.Versions:
+        query = {**scope(ref), "cursor": cursor, "limit": limit}
+        return self.api.call(wire.Versions, "GET", "skills", ref.slug, "versions", query=query)
+
+    def match(self, ref: SkillRef, fingerprint: str) -> Match:
+        query = {"slug": ref.slug, **scope(ref), "hash": fingerprint}
+        reply = self.api.call(wire.Resolution, "GET", "resolve", query=query)
+        return Match(*(found.version if found else None for found in (reply.match, reply.latest_version)))
+
+    def detail(self, ref: SkillRef) -> Json:
+        try:
+            return self.api.call(Json, "GET", "skills", ref.slug, query=scope(ref))
+        except NotFoundError:
+            raise self.no_such_skill(ref) from None
+
+    def summary(self, ref: SkillRef) -> wire.Detail:
+        try:
+            return msgspec.convert(self.detail(ref), wire.Detail)
+        except msgspec.ValidationError as error:
+            raise self.api.nonsense(str(error)) from error
+
+    def version_detail(self, ref: SkillRef, version: str) -> Json:
+        return self.api.call(Json, "GET", "skills", ref.slug, "versions", version, query=scope(ref))
+
+    def file(self, ref: SkillRef, version: str, path: str) -> bytes:
+        query = {**scope(ref), "version": version, "path": path}
+        return self.api.send("GET", "skills", ref.slug, "file", query=query).body
+
+    def search(self, query: str, *, limit: int, exact: bool = False) -> Json:
+        mode = "exact" if exact else None
+        return self.api.call(Json, "GET", "search", query={"q": query, "limit": limit, "mode": mode})
+
+    def catalog(
+        self, *, limit: int, sort: str = "updated", prefix: str | None = None, cursor: str | None = None
+    ) -> Json:
+        query = {"limit": limit, "sort": sort, "prefix": prefix, "cursor": cursor}
+        return self.api.call(Json, "GET", "skills", query=query)
+
+    def whoami(self) -> str:
+        # Not as a read: the token is the whole point.
+        reply = self.api.call(wire.Identity, "GET", "whoami", is_read=False)
+        if not reply.user.handle:
+            raise self.api.nonsense("the account has no handle")
+        return reply.user.handle.lower()
+
+    def publish(self, publication: Publication) -> Published:
+        from clawhub.registry.upload import upload
+
+        return upload(self, publication)
+
+    def set_tag(self, ref: SkillRef, tag: str, version: str) -> None:
+        self.api.send("POST", "skills", ref.slug, "tags", tag, json={**scope(ref), "version": version})
+
+    def set_deleted(
+        self, ref: SkillRef, deleted: bool, *, version: str | None = None, reason: str | None = None
+    ) -> None:
+        if version:
+            # The route to withdraw ignores the owner, and would pick whichever skill the bare slug names.
+            if deleted and ref.owner and self.release(SkillRef(ref.slug)).ref.owner != ref.owner:
+                raise ClawhubError(f"the registry cannot withdraw a version of {ref}: its slug is shared")
+            path = ["versions", version] if deleted else ["versions", version, "restore"]
+        else:
+            path = [] if deleted else ["undelete"]
+        fields = {"version": version, "reason": reason}
+        body = {**scope(ref), **{name: value for name, value in fields.items() if value}}
+        method = "DELETE" if deleted else "POST"
+        self.api.send(method, "skills", ref.slug, *path, json=body, repeatable=not version)

@@ -1,0 +1,67 @@
+"""The digests of a set of files: ours, and those that the registry and the other tools check."""
+
+import hashlib
+from collections.abc import Callable, Collection
+from functools import cache
+from typing import Any
+
+import msgspec
+
+from clawhub.skill.files import Files, Hashes, authored
+
+_ICU_ASCII = " _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$0123456789abcdefghijklmnopqrstuvwxyz"
+_ICU_RANKS = str.maketrans(_ICU_ASCII, "".join(map(chr, range(32, 32 + len(_ICU_ASCII)))))
+
+
+def sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def hash_files(files: Files) -> dict[str, str]:
+    return {path: sha256(content) for path, content in files.items()}
+
+
+def content_digest(hashes: Hashes) -> str:
+    """The lock's `contentSha256`: the author's files in code-point order, the same on every machine."""
+    return sha256("".join(f"{path}\0{hashes[path]}\n" for path in sorted(authored(hashes))).encode())
+
+
+def fingerprint(hashes: Hashes) -> str:
+    """The digest by which the registry and the official CLI know a set of files."""
+    return sha256("\n".join(f"{path}:{hashes[path]}" for path in locale_sorted(hashes)).encode())
+
+
+def github_content_hash(files: Files) -> str:
+    """The registry's `contentHash` of a GitHub-backed skill."""
+    lines = (f"{path}\0{len(files[path])}\0{sha256(files[path])}" for path in locale_sorted(files))
+    return sha256("\n".join(lines).encode())
+
+
+def tree_digest(hashes: Hashes) -> str:
+    """OpenClaw's `fileTreeSha256`: a depth-first listing, with names in UTF-16 order."""
+    listing: dict[str, dict[str, str]] = {}
+    for path in sorted(hashes, key=lambda path: [name.encode("utf-16-be") for name in path.split("/")]):
+        names = path.split("/")
+        for folder in ("/".join(names[:depth]) for depth in range(1, len(names))):
+            listing.setdefault(folder, {"path": folder, "type": "directory"})
+        listing[path] = {"path": path, "type": "file", "sha256": hashes[path]}
+    return f"sha256:{sha256(msgspec.json.encode(list(listing.values())))}"
+
+
+def locale_sorted(paths: Collection[str]) -> list[str]:
+    """Sort as JavaScript's `localeCompare` does in en-US.
+
+    Exact for ASCII. Beyond it, emoji and rare Han characters can be out of order, so a
+    fingerprint that does not match proves nothing there: compare the files' hashes.
+    """
+    if all(map(str.isascii, paths)):
+        return sorted(paths, key=lambda path: (path.lower().translate(_ICU_RANKS), path.swapcase()))
+    return sorted(paths, key=_unicode_sort_key())
+
+
+@cache
+def _unicode_sort_key() -> Callable[[str], Any]:
+    from pyuca import Collator  # Takes a quarter of a second to load.
+
+    sort_key: Callable[[str], Any] = Collator().sort_key
+    return sort_key

@@ -1,0 +1,59 @@
+"""A skill as a set of files: which of them mean something, and which may reach a disk."""
+
+from collections.abc import Iterable, Mapping
+from typing import TypeVar
+
+from clawhub.errors import IntegrityError
+
+T = TypeVar("T")
+
+Files = Mapping[str, bytes]
+"""Contents by `/`-separated relative path."""
+
+Hashes = Mapping[str, str]
+"""Hex SHA-256 by `/`-separated relative path."""
+
+SKILL_FILE = "SKILL.md"
+META_FILE = "_meta.json"
+CARD_FILE = "skill-card.md"
+GENERATED = frozenset({META_FILE, CARD_FILE})
+"""Added by the registry, and free to change within one version."""
+
+RECORD_FOLDERS = (".clawhub", ".clawdhub")
+# A shipped record would forge the skill's origin; a shipped .git could run code through its config.
+_NEVER_INSTALLED = frozenset({*RECORD_FOLDERS, ".git"})
+
+MAX_SKILL_BYTES = 200 << 20
+MAX_SKILL_FILES = 10_000
+
+
+def is_installable(path: str) -> bool:
+    return _NEVER_INSTALLED.isdisjoint(path.lower().split("/"))
+
+
+def authored(files: Mapping[str, T]) -> dict[str, T]:
+    """The author's own files: what a digest covers and a download must match."""
+    return {path: value for path, value in files.items() if path not in GENERATED and is_installable(path)}
+
+
+def find_skill_file(paths: Iterable[str]) -> str | None:
+    """The main file under any name that the registry accepts, the proper spelling first."""
+    found = (path for path in paths if path.lower() in ("skill.md", "skills.md"))
+    return min(found, key=lambda path: (path != SKILL_FILE, len(path)), default=None)
+
+
+def as_installed(files: Mapping[str, T]) -> dict[str, T]:
+    """Lay a release out for `skills/`. OpenClaw loads only the exact name `SKILL.md`."""
+    main = find_skill_file(files)
+    if main is None:
+        raise IntegrityError(f"it has no {SKILL_FILE}")
+    return {SKILL_FILE if path == main else path: files[path] for path in files if is_installable(path)}
+
+
+def is_binary(content: bytes) -> bool:
+    return b"\0" in content[:8000]
+
+
+def with_lf(content: bytes) -> bytes:
+    """Undo git's CRLF conversion, which leaves binary files alone."""
+    return content if is_binary(content) else content.replace(b"\r\n", b"\n")

@@ -1,0 +1,107 @@
+"""The one parser of what users type to name a skill, and the names that it yields."""
+
+import re
+from typing import Self
+
+from msgspec import Struct
+
+from clawhub.errors import UsageError
+
+# Wider than the registry's rule for new names, which older ones may break. Each is one safe path segment.
+_NAME = re.compile(r"[a-z0-9](?:[a-z0-9._-]{0,126}[a-z0-9_-])?")
+_REQUIREMENT = re.compile(r"(@?[^@=<>!~^\s]*)\s*(.*)", re.DOTALL)
+_TAG = re.compile(r"[A-Za-z0-9][!-~]{0,127}")
+_RANGE_SIGNS = tuple("=<>!~^")
+
+
+def is_name(text: str) -> bool:
+    """Whether `text` can be a slug or an owner's handle."""
+    return bool(_NAME.fullmatch(text)) and ".." not in text
+
+
+class SkillRef(Struct, frozen=True):
+    """A skill in a registry. Without an owner, the registry picks one or calls it ambiguous."""
+
+    slug: str
+    owner: str | None = None
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """Read `slug`, `@owner/slug` or `owner/slug`."""
+        name = text.strip().lower()
+        owner, slash, slug = name.removeprefix("@").rpartition("/")
+        if not is_name(slug) or not (is_name(owner) if slash else name == slug):
+            raise UsageError(f"{text!r} is not a skill name", hint="write it as SLUG or @OWNER/SLUG")
+        return cls(slug, owner or None)
+
+    def __str__(self) -> str:
+        return f"@{self.owner}/{self.slug}" if self.owner else self.slug
+
+
+class Selector(Struct, frozen=True):
+    """Which version is wanted. At most one field is set; none means "no preference"."""
+
+    version: str | None = None
+    tag: str | None = None
+    range: str | None = None
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """Read `1.2.0`, `==1.2.0`, a tag, or a range."""
+        text = text.strip()
+        if text in ("", "*"):
+            return cls()
+        from clawhub.skill.version import Range, parse_version
+
+        exact = text.removeprefix("==").strip()
+        if text != exact and re.fullmatch(r"[0-9]+(\.[0-9]+)?", exact):
+            exact += ".0" * (2 - exact.count("."))
+        if parse_version(exact):
+            return cls(version=exact)
+        if text.startswith(_RANGE_SIGNS):
+            return cls(range=str(Range(text)))
+        if not _TAG.fullmatch(text):
+            raise UsageError(f"{text!r} is not a version, a range or a tag")
+        return cls(tag=text)
+
+    @property
+    def constraint(self) -> str | None:
+        """What the lock remembers to bound later updates."""
+        return self.range or (self.tag if self.tag != "latest" else None)
+
+    def allows(self, version: str) -> bool:
+        """Whether `version` fits, as far as can be told without asking a registry."""
+        if self.range:
+            from clawhub.skill.version import Range
+
+            return version in Range(self.range)
+        return self.version in (None, version)
+
+    def __bool__(self) -> bool:
+        return bool(str(self))
+
+    def __str__(self) -> str:
+        return self.version or self.tag or self.range or ""
+
+
+class Requirement(Struct, frozen=True):
+    """A skill to get from a registry. `registry` overrides the one that the user chose."""
+
+    ref: SkillRef
+    selector: Selector = Selector()
+    registry: str | None = None
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """Read a reference with an optional `@version`, `@tag`, `==version` or range."""
+        match = _REQUIREMENT.fullmatch(text.strip())
+        assert match
+        name, rest = match.groups()
+        if rest == "@" or (rest and not rest.startswith(("@", *_RANGE_SIGNS))):
+            raise UsageError(
+                f"{text!r} is not a skill reference", hint="write it like notes, notes@1.2.0 or 'notes>=1.2'"
+            )
+        return cls(SkillRef.parse(name), Selector.parse(rest.removeprefix("@")))
+
+    def __str__(self) -> str:
+        return f"{self.ref}{'@' if self.selector and not self.selector.range else ''}{self.selector}"

@@ -1,0 +1,96 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from support.cli import CLAWHUB, Program
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
+settings.register_profile("long", deadline=None, database=None, max_examples=5000)
+settings.load_profile("long" if os.environ.get("CLAWHUB_LONG_TESTS") else "seeded")
+
+PEERS = Path(os.environ.get("CLAWHUB_PEERS", "/tmp/clawhub-peers"))
+SYSTEM_PATH = "/usr/bin:/bin"
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """A temporary home for this process too, with nothing inherited that names a real host or folder."""
+    folder = tmp_path / "home"
+    folder.mkdir()
+    for name in list(os.environ):
+        if name.startswith(("CLAWHUB_", "CLAWDHUB_", "OPENCLAW_", "XDG_")) or name.lower().endswith("_proxy"):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(folder))
+    monkeypatch.setenv("CLAWHUB_REGISTRY", str(tmp_path / "no-registry"))
+    return folder
+
+
+@pytest.fixture
+def work(home):
+    folder = home / "work"
+    folder.mkdir()
+    return folder
+
+
+@pytest.fixture
+def environ(home):
+    """The whole environment of the programs that a test runs. Change it as the test needs."""
+    return {
+        "PATH": SYSTEM_PATH,
+        "HOME": str(home),
+        "LANG": "C.UTF-8",
+        "CLAWHUB_REGISTRY": os.environ["CLAWHUB_REGISTRY"],
+        "CLAWHUB_DISABLE_TELEMETRY": "1",
+    }
+
+
+@pytest.fixture
+def clawhub(work, environ):
+    """The real executable: `clawhub("install", "notes", code=0)`."""
+    return Program(CLAWHUB, work, environ)
+
+
+@pytest.fixture
+def registry(tmp_path, environ):
+    """A registry on loopback, which every program of the test then uses."""
+    from support.registry import LoopbackRegistry
+
+    with LoopbackRegistry(tmp_path / "registry") as served:
+        for name in ("CLAWHUB_REGISTRY", "CLAWHUB_SITE", "OPENCLAW_CLAWHUB_URL"):
+            environ[name] = served.url
+        yield served
+
+
+@pytest.fixture
+def env(work, environ):
+    """An `Environment` for the Python API. Name it after `registry` among a test's fixtures."""
+    from clawhub.ops.environment import Environment
+
+    with Environment(environ=environ, cwd=work) as environment:
+        yield environment
+
+
+def peer(name):
+    if not (PEERS / name).exists():
+        pytest.skip(f"{name} is not installed; see .ci/install-peers")
+    return PEERS / name
+
+
+@pytest.fixture
+def official(work, environ, registry):
+    """The official npm CLI."""
+    return Program(peer("official-clawhub"), work, environ)
+
+
+@pytest.fixture
+def openclaw(work, environ):
+    """OpenClaw itself. A test that makes it talk to a registry needs the `registry` fixture too."""
+    return Program(peer("openclaw"), work, environ)
+
+
+@pytest.fixture
+def openclaw_package():
+    """The folder of OpenClaw's npm package, with its bundled skills in `skills/`."""
+    return peer("pkg-openclaw/node_modules/openclaw")

@@ -1,0 +1,82 @@
+"""Running real programs, and reading and writing the folders that they work on."""
+
+import json
+import os
+import pty
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+CLAWHUB = Path(sys.executable).with_name("clawhub")
+
+
+@dataclass
+class Result:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+@dataclass
+class Program:
+    path: Path
+    cwd: Path
+    environ: dict
+
+    def start(self, *args, cwd=None, env=None, **options):
+        streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        return subprocess.Popen(
+            [self.path, *map(str, args)],
+            cwd=cwd or self.cwd,
+            env={**self.environ, **(env or {})},
+            encoding="utf-8",
+            errors="replace",
+            **streams | options,
+        )
+
+    def __call__(self, *args, code=0, stdin="", **options):
+        """Run to the end, and insist on the exit code unless `code` is None."""
+        process = self.start(*args, **options)
+        try:
+            out, err = process.communicate(stdin, timeout=240)
+        finally:
+            process.kill()
+        assert code in (None, process.returncode), f"exit {process.returncode}\n{out}\n{err}"
+        return Result(process.returncode, out, err)
+
+    def in_terminal(self, *args, typing="", code=0, **options):
+        """Run on a pseudo-terminal, and return all that it showed."""
+        ours, theirs = pty.openpty()
+        process = self.start(*args, stdin=theirs, stdout=theirs, stderr=theirs, **options)
+        os.close(theirs)
+        os.write(ours, typing.encode())
+        shown = b""
+        try:
+            while chunk := os.read(ours, 65536):
+                shown += chunk
+        except OSError:
+            pass  # Linux reports the end of a pseudo-terminal as an error.
+        os.close(ours)
+        assert process.wait() == code, shown
+        return shown.decode()
+
+
+def skill_md(name, body="Does one small job.\n", front=""):
+    return f"---\nname: {name}\ndescription: Helps with {name}.\n{front}---\n\n# {name}\n\n{body}"
+
+
+def write_tree(folder, files):
+    for path, content in files.items():
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_bytes(content.encode() if isinstance(content, str) else content)
+    return folder
+
+
+def read_tree(folder):
+    files = (path for path in sorted(folder.rglob("*")) if path.is_file())
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
