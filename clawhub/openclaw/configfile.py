@@ -36,7 +36,7 @@ def read_json5(path: Path) -> Any:
         return pyjson5.decode(text, maxdepth=_MAX_NESTING)
     except pyjson5.Json5DecoderException as error:
         # The library's own message is left out: it may quote a character of a secret.
-        position = re.search(r"near (\d+)", error.message)
+        position = re.search(r"near (\d+)", error.message or "")
         line = text.count("\n", 0, max(int(position[1]) - 1, 0) if position else len(text)) + 1
         causes = {
             pyjson5.Json5EOF: "what opens here is never closed" if text.strip() else "the file is empty",
