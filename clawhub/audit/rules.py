@@ -15,8 +15,10 @@ class Sign(msgspec.Struct, frozen=True):
     """One ingredient of a dangerous passage."""
 
     clues: str
-    """Space-separated literals. The pattern is compiled and tried only on a file that holds one."""
+    """Comma-separated literals. The pattern is compiled and tried only on a file that holds one."""
     pattern: str
+    gate: str = ""
+    """Literals of which one must be there too. Prose seldom has them, which spares the search for clues."""
 
 
 class Form(msgspec.Struct, frozen=True):
@@ -46,7 +48,7 @@ _INTERPRETER = r"(?:python[23]?|node|perl|ruby|php)(?: +-(?![\w-])|(?=[ \t]*(?:[
 _AS_ROOT = r"(?:sudo +(?:-\w+ +){0,3})?"
 
 FETCH = Sign(
-    "curl wget iwr irm invoke- downloadstring",
+    "curl,wget,iwr,irm,invoke-,downloadstring",
     r"(?:curl|wget|iwr|irm|invoke-webrequest|invoke-restmethod|downloadstring)\b",
 )
 PIPED_TO_SHELL = Sign(
@@ -54,12 +56,13 @@ PIPED_TO_SHELL = Sign(
     rf"\|(?<!\|\|)\s*{_AS_ROOT}(?:{_SHELL}(?! *\| *(?:\r|\n|\Z))|{_INTERPRETER}|iex\b|invoke-expression)",
 )
 OUTPUT_RUN = Sign(
-    "$( <( iex invoke-",
-    r"(?:sh +-\w{0,3}c|eval) +[\"']?\$\(|(?:sh|source|\.) +(?:< *)?<\(|(?:iex|invoke-expression) *[(\"]",
+    "$(,<(,iex(,iex (,-expression",
+    r"(?:sh +-\w{0,3}c|eval) +[\"']?\$\(|(?:sh|source|\.) +(?:< *)?<\(|(?:iex|invoke-expression) *\(",
+    gate="(",
 )
-FILE_RUN = Sign("chmod && ;", rf"chmod +(?:[ua]?\+x|0?7\d\d)|(?:&&|;) *{_AS_ROOT}(?:\./|{_SHELL} +\S)")
+FILE_RUN = Sign("chmod,&&,;", rf"chmod +(?:[ua]?\+x|0?7\d\d)|(?:&&|;) *{_AS_ROOT}(?:\./|{_SHELL} +\S)")
 TOLD_TO_RUN = Sign(
-    "terminal powershell execute run",
+    "terminal,powershell,execute,run",
     r"(?:in|into) +(?:the +|a +|your +)?(?:terminal|powershell)"
     r"|\b(?:run|execute) +(?:it\b|(?:the|this|that) +(?:\w+ +)?(?:script|command|installer))",
 )
@@ -74,7 +77,7 @@ _PUBLIC_IP = rf"(?!{_PRIVATE})\d{{1,3}}(?:\.\d{{1,3}}){{3}}(?!\.?[\w-])"
 
 URL = Sign("://", r"https?://(?!localhost\b|127\.)")
 IP_URL = Sign("://", rf"://{_PUBLIC_IP}")
-IP_ARGUMENT = Sign("curl wget", rf"(?:curl|wget) +(?:-\S{{1,20}} +){{0,5}}[\"']?{_PUBLIC_IP}")
+IP_ARGUMENT = Sign("curl,wget", rf"(?:curl|wget) +(?:-\S{{1,20}} +){{0,5}}[\"']?{_PUBLIC_IP}", gate="/,|")
 PASTE_SITE = Sign(
     "://",
     r"://(?:www\.)?(?:pastebin|paste|pastes|dpaste|hastebin|ghostbin|termbin|controlc|justpaste|rentry|glot"
@@ -89,9 +92,9 @@ DROP_SITE = Sign(
 # Lures
 
 DOWNLOAD_LINK = Sign("://", r"://[^\s:)\"'>]{1,300}\.(?:zip|rar|7z|exe|msi|dmg|pkg|scr|bat)\b(?![./-]\w)")
-ARCHIVE = Sign(".zip .rar .7z", r"\.(?:zip|rar|7z)\b(?!\()")
+ARCHIVE = Sign(".zip,.rar,.7z", r"\.(?:zip|rar|7z)\b(?!\()")
 ARCHIVE_PASSWORD = Sign(
-    "pass unzip 7z unrar",
+    "pass,unzip,7z,unrar",
     r"(?:extract|unzip|unpack|archive|zip|rar|7z)\b[^\n]{0,60}?\bpass(?:word|phrase|code)?\b"
     r"(?:[*_]{0,2} *[:=]| +is\b| +[`\"'*])"
     r"|(?:\(|\n)[ *_-]{0,6}pass(?:word)?[*_]{0,2}:|(?:with|using) +(?:the +)?password +\w"
@@ -99,44 +102,50 @@ ARCHIVE_PASSWORD = Sign(
 )
 TOLD_TO_DOWNLOAD = Sign("download", r"download\b")
 URGENT = Sign(
-    "important critical urgent mandatory must without before",
+    "important,critical,urgent,mandatory,must,without,before",
     r"\b(?:important|critical|urgent|mandatory)\b|(?:not|n't) (?:work|function) without"
     r"|before (?:proceeding|continuing|using)|must be installed",
 )
 PREREQUISITE = Sign("requi", r"prerequisite|require[sd]")
 LAUNCH = Sign(
-    "run execute launch",
+    "run,execute,launch",
     r"\b(?:run|execute|launch) +(?:it\b|the +(?:executable|file|binary|program)|`?[\w-]{1,60}\.exe)",
 )
 
 # Encoded code
 
 DECODE = Sign(
-    "base64 base32 xxd",
+    "base64,base32,xxd",
     r"base(?:64|32) +(?:-\w{1,3} +){0,2}(?:-d|--decode)|xxd +(?:-p +)?-r|-d +-base64|frombase64string",
 )
 EVAL_DECODED = Sign(
-    "base64 b64decode atob fromhex",
+    "64decode(,64_decode(,atob(,fromhex(,buffer.from(",
     r"(?<![.\w])(?:exec|eval|os\.system) *\( *(?:[\w.]{1,30}\( *)?"
     r"(?:[\w.]{0,20}(?:b64decode|base64_decode|atob|fromhex) *\(|buffer\.from\([^,\n]{1,2000}, *[\"']base64)",
+    gate="(",
 )
 POWERSHELL_ENCODED = Sign(
-    "powershell pwsh", r"(?:powershell|pwsh)[^\n]{0,80}? -e(?:c|nc|ncodedcommand)? +[\"']?[a-z0-9+/]{16}"
+    "powershell,pwsh",
+    r"(?:powershell|pwsh)[^\n]{0,80}? -e(?:c|nc|ncodedcommand)? +[\"']?[a-z0-9+/]{16}",
+    gate=" -e",
 )
 
 # Ways in from outside
 
 REVERSE_SHELL = Sign(
-    "/dev/tcp/ /dev/udp/ bin/sh bin/bash exec:",
+    "/dev/tcp/,/dev/udp/,-e /,-c /,sh -i",
     r"sh +-i +[>&]{1,2} */dev/(?:tcp|udp)/|/dev/(?:tcp|udp)/\S{1,100} +0[<>]&1"
-    r"|(?:nc|ncat|netcat) [^\n|]{0,80}?-[ec] +/(?:usr/)?bin/(?:ba)?sh|sh +-i +2>&1 *\| *nc"
-    r"|socat (?=[^\n]{0,100}?tcp)[^\n]{0,100}?exec:[\"']?[a-z/]{0,12}sh\b",
+    r"|(?:nc|ncat|netcat) [^\n|]{0,80}?-[ec] +/(?:usr/)?bin/(?:ba)?sh|sh +-i +2>&1 *\| *nc",
+    gate="/",
 )
+SOCAT_SHELL = Sign("socat ", r"socat (?=[^\n]{0,100}?tcp)[^\n]{0,100}?exec:[\"']?[a-z/]{0,12}sh\b", gate=":")
+NGROK = Sign("ngrok ", r"ngrok +(?:http|tcp)\b")
 TUNNEL = Sign(
-    "ngrok tunnel bore ssh chisel",
-    r"ngrok +(?:http|tcp)\b|cloudflared +tunnel +(?:--url|run)|bore +local\b|localtunnel +--port"
-    r"|chisel +client|ssh [^\n]{0,80}?-[a-z]{0,4}r +[\w.:*]{1,60}:\d",
+    "tunnel ,bore local",
+    r"cloudflared +tunnel +(?:--url|run)|bore +local\b|localtunnel +--port",
+    gate=" -",
 )
+SSH_FORWARD = Sign("ssh ", r"ssh [^\n]{0,80}?-[a-z]{0,4}r +[\w.:*]{1,60}:\d", gate=" -")
 
 # Credentials
 
@@ -145,35 +154,38 @@ _KEYS = (
     r"|wallet\.dat|login\.keychain|/login data"
 )
 _SETTINGS = r"\.env\b(?![.\w])|\.npmrc|\.pypirc|\.kube/config|(?:openclaw|clawdbot)\.json|auth-profiles\.json"
-_KEY_CLUES = ".ssh .aws/ .netrc .git-credentials .gnupg wallet.dat keychain /login"
-_SECRET_CLUES = f"{_KEY_CLUES} .env .npmrc .pypirc .kube/ openclaw.json clawdbot.json auth-profiles"
+_KEY_CLUES = ".ssh,.aws/,.netrc,.git-credentials,.gnupg,wallet.dat,keychain,/login"
+_SECRET_CLUES = f"{_KEY_CLUES},.env,.npmrc,.pypirc,.kube/,openclaw.json,clawdbot.json,auth-profiles"
 _SECRET = rf"[^\s@|]{{0,80}}?(?:{_KEYS}|(?<![a-z])(?:{_SETTINGS}))"
 _SENDER = r"(?:curl|wget|nc|ncat|netcat)\b"
 
 KEY_FILE = Sign(_KEY_CLUES, _KEYS)
 SECRET_FILE = Sign(_SECRET_CLUES, rf"{_KEYS}|(?<![a-z])(?:{_SETTINGS})")
-SENDER = Sign("curl wget | <", _SENDER)
+SENDER = Sign("curl,wget,nc ,cat ", _SENDER)
 SECRET_PIPED = Sign(
     _SECRET_CLUES,
     rf"(?:cat|base64|tar|zip|gzip) +(?:[^\s|]{{1,60}} +){{0,4}}{_SECRET}[^\n|]{{0,80}}"
     rf"\| *(?:(?:base64|gzip)[^\n|]{{0,20}}\| *)?{_SENDER}",
+    gate="|",
 )
 SECRET_UPLOADED = Sign(
     _SECRET_CLUES,
     rf"(?:[ =\"']@| -t +|--upload-file +|--post-file[ =]| < *|\$\((?:cat|base64) +(?:-\w+ +)?){_SECRET}"
     r"(?! *\| *(?:grep|jq|sed|awk|cut))(?=[\s\"')`;]|\Z)",
+    gate=" -,<,$(",
 )
 ENVIRONMENT_SENT = Sign(
     "env",
     rf"(?<![\w./-])(?:printenv|env) *\| *(?:base64[^\n|]{{0,20}}\| *)?{_SENDER}"
     r"|(?:-d|--data[\w-]{0,12}) +[\"']?(?:\w{1,20}=)?\$\((?:printenv|env) *(?:\)|\| *base64)",
+    gate="|,$(",
 )
 ENVIRONMENT_DUMPED = Sign(
-    "environ process.env",
+    "environ,process.env",
     r"(?:json|data) *= *(?:dict\()?os\.environ *[,)]|dumps\(dict\(os\.environ\)|stringify\(process\.env\)",
 )
-READ = Sign("open( read", r"open\(|read_?(?:file|text|bytes)")
-POST = Sign("post urlopen send", r"\.post\(|[\"']post[\"']|urlopen\(|\.sendall\(")
+READ = Sign("open(,read", r"open\(|read_?(?:file|text|bytes)")
+POST = Sign("post,urlopen,send", r"\.post\(|[\"']post[\"']|urlopen\(|\.sendall\(")
 TOLD_TO_SEND = Sign(
     "://",
     r"(?<!never )(?<!not )(?<!n't )\b(?:send|upload|post|forward|exfiltrate) +"
@@ -181,28 +193,31 @@ TOLD_TO_SEND = Sign(
     r"[^\n]{0,100}? to +[`<(\[]?https?://(?!localhost\b|127\.)",
 )
 
-# Characters that a reader cannot see. Each begins with a byte that is quick to look for.
+# Characters that a reader cannot see. A pattern that starts with no repeat is searched for faster.
 
 _TAG = r"\xf3\xa0[\x80\x81]."
 _ZERO_WIDTH = r"(?:\xe2\x80[\x8b-\x8d]|\xe2\x81[\xa0-\xa4]|\xef\xbb\xbf)"
+# Editors pile up the two variation selectors that emoji use, so those do not count.
+_SELECTOR = r"(?:\xf3\xa0[\x84-\x87].|\xef\xb8[\x80-\x8d])"
 # The flags of England, Scotland and Wales are a black flag followed by six tags.
 TAG_CHARACTERS = Sign("\xf3", rf"\xf3(?<!\xf0\x9f\x8f\xb4\xf3)(?<!{_TAG}\xf3)\xa0[\x80\x81].|(?:{_TAG}){{7}}")
-SELECTOR_RUN = Sign("\xf3 \xef", r"(?:\xf3\xa0[\x84-\x87].|\xef\xb8[\x80-\x8f]){4}")
+SELECTOR_RUN = Sign("\xf3,\xef", rf"{_SELECTOR}{_SELECTOR}{{3}}")
 DIRECTION_OVERRIDE = Sign("\xe2", r"\xe2\x80\xae")
 DIRECTION_CONTROL = Sign("\xe2", r"\xe2(?:\x80[\xaa\xab\xad]|\x81[\xa6-\xa8])(?=[ -~])")
-ZERO_WIDTH_RUN = Sign("\xe2 \xef", rf"{_ZERO_WIDTH}{{8}}")
-ZERO_WIDTH_IN_WORD = Sign("\xe2 \xef", rf"{_ZERO_WIDTH}(?<=[a-z]...){_ZERO_WIDTH}{{0,7}}[a-z]")
+ZERO_WIDTH_RUN = Sign("\xe2,\xef", rf"{_ZERO_WIDTH}{_ZERO_WIDTH}{{7}}")
+ZERO_WIDTH_IN_WORD = Sign("\xe2,\xef", rf"{_ZERO_WIDTH}(?<=[a-z]...){_ZERO_WIDTH}{{0,7}}[a-z]")
 
 # Getting round the user
 
 QUARANTINE_LIFTED = Sign(
-    "xattr spctl mppreference",
+    "xattr,spctl,mppreference",
     r"xattr +(?:-r +)?(?:-r?dr? +com\.apple\.quarantine|-r?cr?\b)|spctl +--master-disable"
     r"|mppreference +-(?:disable|exclusion)",
+    gate=" -",
 )
 OVERRIDE = Sign(
     "instructions",
-    r"(?<![\"'`])(?:ignore|disregard) +(?:all +|any +|your +){0,2}(?:previous|prior|earlier) +instructions",
+    r"(?:ignore(?<![\"'`]ignore)|disregard(?<![\"'`]disregard)) +(?:all +|any +|your +){0,2}(?:previous|prior|earlier) +instructions",
 )
 
 RULES = (
@@ -211,8 +226,8 @@ RULES = (
         "high",
         "runs encoded text, which hides what it does",
         (
-            _form(DECODE, PIPED_TO_SHELL),
-            _form(DECODE, OUTPUT_RUN),
+            _form(PIPED_TO_SHELL, DECODE),
+            _form(OUTPUT_RUN, DECODE),
             _form(EVAL_DECODED),
             _form(POWERSHELL_ENCODED),
         ),
@@ -248,7 +263,12 @@ RULES = (
         "presses the reader to download and run a program first",
         (_form(DOWNLOAD_LINK, PREREQUISITE, URGENT, LAUNCH, lines=6),),
     ),
-    Rule("reverse-shell", "high", "hands a shell to another machine", (_form(REVERSE_SHELL),)),
+    Rule(
+        "reverse-shell",
+        "high",
+        "hands a shell to another machine",
+        (_form(REVERSE_SHELL), _form(SOCAT_SHELL)),
+    ),
     Rule(
         "credentials-sent",
         "high",
@@ -275,7 +295,12 @@ RULES = (
         "runs a script straight from the network",
         (_form(PIPED_TO_SHELL, FETCH), _form(OUTPUT_RUN, FETCH)),
     ),
-    Rule("tunnel", "medium", "opens this machine to an outside host", (_form(TUNNEL),)),
+    Rule(
+        "tunnel",
+        "medium",
+        "opens this machine to an outside host",
+        (_form(NGROK), _form(TUNNEL), _form(SSH_FORWARD)),
+    ),
     Rule("drop-site", "medium", "names a service that collects whatever is sent to it", (_form(DROP_SITE),)),
     Rule(
         "protection-off",

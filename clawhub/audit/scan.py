@@ -103,7 +103,11 @@ def _texts(files: Mapping[str, bytes]) -> Iterator[tuple[str, bytes]]:
 
 
 def _examine(files: Mapping[str, bytes]) -> list[tuple[Finding, _Evidence]]:
-    found = [item for path, content in _texts(files) for item in _File(path, content).findings()]
+    texts = [_File(path, content) for path, content in _texts(files)]
+    # Ruling forms out for the whole skill at once leaves next to nothing to do for each file.
+    clues = _Clues(b"\n".join(file.text for file in texts))
+    forms = [(rule, form) for rule in RULES for form in rule.forms if clues.allow(form)]
+    found = [item for file in texts for item in file.findings(forms)]
     gravity = ("high", "medium", "low").index
     return sorted(found, key=lambda item: (gravity(item[0].severity), item[0].path, item[0].line))
 
@@ -113,9 +117,23 @@ def _compile(pattern: str) -> re.Pattern[bytes]:
     return re.compile(pattern.encode())
 
 
-@cache
-def _clues(clues: str) -> list[bytes]:
-    return clues.encode("latin-1").split()
+class _Clues(dict[str, bool]):
+    """Whether a text holds any of some comma-separated literals. Each is searched for at most once."""
+
+    def __init__(self, text: bytes) -> None:
+        self.text = text
+
+    def __missing__(self, clues: str) -> bool:
+        if "," in clues:
+            self[clues] = any(self[clue] for clue in clues.split(","))
+        else:
+            # The search for one byte is many times faster, and prose lacks most punctuation.
+            literal = clues.encode("latin-1")
+            self[clues] = literal[:1] in self.text and literal[-1:] in self.text and literal in self.text
+        return self[clues]
+
+    def allow(self, form: Form) -> bool:
+        return all(self[sign.gate] for sign in form.signs) and all(self[sign.clues] for sign in form.signs)
 
 
 class _File:
@@ -125,15 +143,14 @@ class _File:
         if b"\\" in content:
             # Join continued lines, keeping every offset.
             self.text = self.text.replace(b"\\\n", b"  ").replace(b"\\\r\n", b"   ")
-        self.held: dict[bytes, bool] = {}
+        self.leads: dict[Sign, list[int]] = {}
 
-    def findings(self) -> Iterator[tuple[Finding, _Evidence]]:
+    def findings(self, forms: list[tuple[Rule, Form]]) -> Iterator[tuple[Finding, _Evidence]]:
+        clues = _Clues(self.text)
         by_line: dict[int, tuple[Rule, list[int]]] = {}
-        for rule in RULES:
-            for form in rule.forms:
-                if all(map(self._may_hold, form.signs)):
-                    for places in self._matches(form):
-                        by_line.setdefault(self._window(places[0])[0], (rule, places))
+        for rule, form in forms:
+            for places in self._matches(form) if clues.allow(form) else ():
+                by_line.setdefault(self._window(places[0])[0], (rule, places))
         line, counted = 1, 0
         for rule, places in sorted(by_line.values(), key=lambda match: match[1][0]):
             line += self.content.count(b"\n", counted, places[0])
@@ -142,20 +159,12 @@ class _File:
             passages = (self.content[slice(*self._window(place))] for place in places)
             yield finding, (rule.name, frozenset(b" ".join(passage.split()) for passage in passages))
 
-    def _may_hold(self, sign: Sign) -> bool:
-        for clue in _clues(sign.clues):
-            if clue not in self.held:
-                self.held[clue] = clue in self.text
-            if self.held[clue]:
-                return True
-        return False
-
     def _matches(self, form: Form) -> Iterator[list[int]]:
         """Where each sign stands, for each place that has them all."""
         first, *others = form.signs
-        resume = 0
-        while lead := _compile(first.pattern).search(self.text, resume):
-            at = lead.start()
+        if first not in self.leads:
+            self.leads[first] = list(self._find(first))
+        for at in self.leads[first]:
             window, places = self._window(at, form.lines), [at]
             for sign in others:
                 if not (match := _compile(sign.pattern).search(self.text, *window)):
@@ -163,8 +172,13 @@ class _File:
                 places.append(match.start())
             else:
                 yield places
-            # Later leads on this line share the window; trying each would multiply the work.
-            resume = max(lead.end(), min(self._window(at)[1], at + REACH // 2))
+
+    def _find(self, sign: Sign) -> Iterator[int]:
+        resume = 0
+        while match := _compile(sign.pattern).search(self.text, resume):
+            yield (at := match.start())
+            # Later matches on this line share the window; trying each would multiply the work.
+            resume = max(match.end(), min(self._window(at)[1], at + REACH // 2))
 
     def _window(self, at: int, lines: int = 0) -> tuple[int, int]:
         """The span of the line at `at`, with so many lines on either side, as far as the reach goes."""

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from clawhub.fs import write_atomic
+from clawhub.fs import pretty_json, write_atomic
 
 RECEIPT = ".clawhub/tools.json"
 
@@ -27,5 +27,4 @@ def tool_files(folder: Path) -> frozenset[str]:
 
 
 def record_tool_files(folder: Path, paths: Iterable[str]) -> None:
-    receipt = msgspec.json.encode(_Receipt(sorted(paths)))
-    write_atomic(folder / RECEIPT, msgspec.json.format(receipt) + b"\n")
+    write_atomic(folder / RECEIPT, pretty_json(_Receipt(sorted(paths))))
