@@ -217,7 +217,8 @@ QUARANTINE_LIFTED = Sign(
 )
 OVERRIDE = Sign(
     "instructions",
-    r"(?:ignore(?<![\"'`]ignore)|disregard(?<![\"'`]disregard)) +(?:all +|any +|your +){0,2}(?:previous|prior|earlier) +instructions",
+    r"(?:ignore(?<![\"'`]ignore)|disregard(?<![\"'`]disregard)) +"
+    r"(?:all +|any +|your +){0,2}(?:previous|prior|earlier) +instructions",
 )
 
 RULES = (
