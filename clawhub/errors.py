@@ -58,6 +58,14 @@ class NotFoundError(RegistryError):
         super().__init__(message, status=404, hint=hint)
 
 
+class HostedOnGitHubError(NotFoundError):
+    """The registry lists the skill but stores no versions of it."""
+
+
+class TooYoungError(NotFoundError):
+    """Only the minimum age keeps a version from being taken."""
+
+
 class AmbiguousError(RegistryError):
     """Several owners publish a skill of this slug."""
 

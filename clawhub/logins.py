@@ -1,5 +1,6 @@
 """The user's chosen registry and their token for each, on top of any login by the official CLI."""
 
+import os
 import sys
 from collections.abc import Mapping
 from functools import cached_property
@@ -121,5 +122,5 @@ def _config_home(environ: Mapping[str, str], home: Path) -> Path:
     """Where the official CLI looks, which on Windows is not where platformdirs would."""
     if sys.platform == "darwin":
         return home / "Library" / "Application Support"
-    chosen = environ.get("XDG_CONFIG_HOME") or (sys.platform == "win32" and environ.get("APPDATA"))
+    chosen = environ.get("XDG_CONFIG_HOME") or (environ.get("APPDATA") if os.name == "nt" else None)
     return Path(chosen) if chosen else home / ".config"

@@ -114,7 +114,8 @@ class Terminal(Reporter):
             click.echo(ctx.get_help(), err=True)
             self.exit_code = 2
         else:
-            self.fail(UsageError(error.format_message(), hint=ctx and f"see `{ctx.command_path} --help`"))
+            hint = f"see `{ctx.command_path} --help`" if ctx else None
+            self.fail(UsageError(error.format_message(), hint=hint))
 
     def confirm(self, question: str) -> bool:
         if not self.is_interactive:

@@ -6,7 +6,7 @@ from tempfile import SpooledTemporaryFile
 import msgspec
 
 from clawhub import archive
-from clawhub.errors import ClawhubError, IntegrityError, NotFoundError
+from clawhub.errors import ClawhubError, HostedOnGitHubError, IntegrityError, NotFoundError
 from clawhub.parallel import attempt_all
 from clawhub.registry import wire
 from clawhub.registry.api import Api, scope
@@ -18,10 +18,6 @@ from clawhub.skill.release import Release, Verdict
 _VERDICT_BATCH = 100
 _PAGE = 50
 _STRIDE = 4
-
-
-class HostedOnGitHubError(NotFoundError):
-    """The registry lists the skill but stores no versions of it."""
 
 
 class HttpRegistry(Registry):
@@ -86,10 +82,11 @@ class HttpRegistry(Registry):
     def versions(self, ref: SkillRef) -> list[VersionInfo]:
         """The public server moves its cursor past 12 rows for each one that it returns.
 
-        So after a full page of 50, the next cursor comes from a page of 4, which skips only rows already seen.
+        So after a full page of 50 we take the cursor of a page of 4, which skips only rows already seen.
         """
         found: dict[str, VersionInfo] = {}
-        cursor, is_lossy, visited = None, True, set()
+        visited: set[str | None] = set()
+        cursor, is_lossy = None, True
         while cursor not in visited:
             visited.add(cursor)
             page = self._versions_page(ref, cursor, _PAGE)

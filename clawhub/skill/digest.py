@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from clawhub.skill.files import Files, Hashes, authored
+from clawhub.skill.files import Files, Hashes, as_installed, authored
 
 _ICU_ASCII = " _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$0123456789abcdefghijklmnopqrstuvwxyz"
 _ICU_RANKS = str.maketrans(_ICU_ASCII, "".join(map(chr, range(32, 32 + len(_ICU_ASCII)))))
@@ -23,7 +23,8 @@ def hash_files(files: Files) -> dict[str, str]:
 
 def content_digest(hashes: Hashes) -> str:
     """The lock's `contentSha256`: the author's files in code-point order, the same on every machine."""
-    return sha256("".join(f"{path}\0{hashes[path]}\n" for path in sorted(authored(hashes))).encode())
+    listed = sorted(as_installed(authored(hashes)).items())
+    return sha256("".join(f"{path}\0{digest}\n" for path, digest in listed).encode())
 
 
 def fingerprint(hashes: Hashes) -> str:

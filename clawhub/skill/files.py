@@ -3,8 +3,6 @@
 from collections.abc import Iterable, Mapping
 from typing import TypeVar
 
-from clawhub.errors import IntegrityError
-
 T = TypeVar("T")
 
 Files = Mapping[str, bytes]
@@ -45,8 +43,6 @@ def find_skill_file(paths: Iterable[str]) -> str | None:
 def as_installed(files: Mapping[str, T]) -> dict[str, T]:
     """Lay a release out for `skills/`. OpenClaw loads only the exact name `SKILL.md`."""
     main = find_skill_file(files)
-    if main is None:
-        raise IntegrityError(f"it has no {SKILL_FILE}")
     return {SKILL_FILE if path == main else path: files[path] for path in files if is_installable(path)}
 
 

@@ -1,0 +1,64 @@
+"""Finding out what an installed folder held before the user touched it, whichever tool installed it."""
+
+from functools import cache
+from pathlib import Path
+
+from clawhub.errors import ClawhubError, RegistryError, attempt
+from clawhub.ops.environment import Environment
+from clawhub.ops.offers import locked_offer
+from clawhub.skill.digest import fingerprint, hash_files
+from clawhub.skill.files import GENERATED, Files, Hashes, as_installed
+from clawhub.skill.folder import read_folder
+from clawhub.skill.ignore import officially_visible
+from clawhub.workspace.edits import Baseline
+from clawhub.workspace.origin import entry_for
+from clawhub.workspace.workspace import Skill
+
+
+def baseline_of(env: Environment, skill: Skill) -> Baseline:
+    """Offline for our own origin records. Others list no files, so the registry is asked."""
+    origin = skill.origin
+
+    @cache
+    def delivered() -> Files:
+        files = attempt(lambda: locked_offer(env, _as_installed(env, skill)).fetch())
+        return {} if isinstance(files, ClawhubError) else {**files, **as_installed(files)}
+
+    def read(path: str) -> bytes | None:
+        return delivered().get(path)
+
+    if origin and origin.files is not None:
+        return Baseline(origin.files, origin.lf_files, read)
+    return Baseline({**_published_hashes(env, skill), **generated_hashes(skill.folder)}, read=read)
+
+
+def generated_hashes(folder: Path) -> Hashes:
+    """No list covers the registry's own files, and nobody edits them: they count as delivered."""
+    return hash_files({name: (folder / name).read_bytes() for name in GENERATED if (folder / name).is_file()})
+
+
+def hashes_if_untouched(skill: Skill) -> Hashes | None:
+    """The files that the official CLI's fingerprint vouches for, if it still matches the folder."""
+    if not (skill.origin and skill.origin.fingerprint):
+        return None
+    files = read_folder(skill.folder)
+    hashes = hash_files({path: files[path] for path in officially_visible(files)})
+    return hashes if fingerprint(hashes) == skill.origin.fingerprint else None
+
+
+def _published_hashes(env: Environment, skill: Skill) -> Hashes:
+    installed = _as_installed(env, skill)
+    try:
+        hashes = locked_offer(env, installed).release.hashes if installed.entry.version else {}
+    except RegistryError:
+        return hashes_if_untouched(skill) or {}  # The version may have been withdrawn.
+    # The other tools keep a lone `skill.md` under that name.
+    names = {path.name for path in skill.folder.iterdir()}
+    return as_installed(hashes) if "SKILL.md" in names else hashes
+
+
+def _as_installed(env: Environment, skill: Skill) -> Skill:
+    """After a `git pull` the lock names another release than the folder holds."""
+    if skill.origin is None or skill.is_in_place:
+        return skill
+    return Skill(env.workspace, entry_for(skill.name, skill.folder) or skill.entry)

@@ -1,0 +1,128 @@
+"""The course that install, restore and update share: plan every skill at once, ask, then commit."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import TYPE_CHECKING, Self
+
+from clawhub.errors import AmbiguousError, ClawhubError
+from clawhub.ops.dependencies import needs_of
+from clawhub.ops.environment import Environment
+from clawhub.ops.offers import channel_of, find_offer
+from clawhub.ops.report import Outcome, Report
+from clawhub.ops.target import Options, Target
+from clawhub.parallel import MAX_IN_FLIGHT, attempt_all
+from clawhub.skill.ref import Selector, SkillRef
+from clawhub.workspace.transaction import Transaction
+from clawhub.workspace.workspace import Skill, holds_skill
+
+if TYPE_CHECKING:
+    from clawhub.ops.change import Change
+
+Decide = Callable[[], Target | Outcome]
+"""Looks at the lock as it is now, and says what a skill is to become or that it stays as it is."""
+
+
+class Batch:
+    def __init__(self, env: Environment, command: str, options: Options) -> None:
+        self._env, self._options = env, options
+        self._txn = Transaction(env.workspace, command, dry_run=options.dry_run)
+        self.outcomes: list[Outcome] = []
+        self._changes: dict[str, Change] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._txn.__exit__(*exception)
+
+    def plan(self, jobs: Iterable[tuple[str, Decide]], *, label: str, workers: int = MAX_IN_FLIGHT) -> None:
+        """Stage what `jobs` decide on, and then the skills that those need."""
+        waiting, seen = dict(jobs), set[str]()
+        while waiting:
+            seen |= waiting.keys()
+            results = attempt_all(
+                self._stage, waiting.values(), workers=workers, reporter=self._env.reporter, label=label
+            )
+            admitted = [self._admit(name, result) for name, result in zip(waiting, results, strict=True)]
+            self.outcomes += admitted
+            needed = (job for outcome in admitted for job in self._dependencies(outcome))
+            waiting = {name: decide for name, decide in needed if name not in seen}
+
+    def veto(self, outcome: Outcome, error: ClawhubError) -> None:
+        self._changes.pop(outcome.name, None)
+        outcome.action, outcome.error = "failed", error
+
+    def commit(self) -> Report:
+        changes = [c for c in self._changes.values() if c.step.moves_files or c.step.lock_changes]
+        failures = self._txn.commit([change.step for change in changes])
+        for change in changes:
+            if error := failures.get(change.step.id):
+                self.veto(change.outcome, error)
+            elif change.outcome.saved:
+                change.outcome.backup = self._txn.backup_of(change.step)
+        return Report(self._env.workspace.skills_dir, self.outcomes, self._options.dry_run)
+
+    def _stage(self, decide: Decide) -> "Change | Outcome":
+        target = decide()
+        if isinstance(target, Target):
+            self._txn.begin()
+            if self._is_stale(target):
+                target = decide()
+        if isinstance(target, Outcome):
+            return target
+        if self._options.frozen and target.changes_lock:
+            raise ClawhubError(
+                "this would change the lock", hint="run it without --frozen, and commit the lock"
+            )
+        from clawhub.ops.change import prepare
+
+        return prepare(self._env, self._txn, target, force=self._options.force)
+
+    def _is_stale(self, target: Target) -> bool:
+        """Whether another command changed this skill's entry before our turn came."""
+        planned = target.skill.entry if target.skill else None
+        current = self._env.workspace.lock.get(planned.key if planned else target.key)
+        return (planned and planned.fields) != (current and current.fields)
+
+    def _admit(self, name: str, result: "Change | Outcome | ClawhubError") -> Outcome:
+        if isinstance(result, ClawhubError):
+            return Outcome.failure(name, result)
+        if isinstance(result, Outcome):
+            return result
+        outcome = result.outcome
+        if twin := self._changes.get(outcome.name):
+            if twin.identity == result.identity:
+                return Outcome(outcome.name, "unchanged", outcome.version, folder=outcome.folder)
+            clash = f"another {outcome.name} was asked for too, and a folder holds only one"
+            return Outcome.failure(name, ClawhubError(clash))
+        self._changes[outcome.name] = result
+        if result.concerns and not self._options.allow_suspicious:
+            from clawhub.ops.trust import refusal
+
+            if error := refusal(self._env, outcome.name, str(outcome.version), result.concerns):
+                self.veto(outcome, error)
+        return outcome
+
+    def _dependencies(self, outcome: Outcome) -> Iterable[tuple[str, Decide]]:
+        if not self._options.deps or outcome.action in ("failed", "skipped") or outcome.folder is None:
+            return
+        workspace, change = self._env.workspace, self._changes.get(outcome.name)
+        for ref in change.needs if change and change.step.write else needs_of(outcome.folder):
+            is_here = ref.slug in self._changes or workspace.namesakes(ref.slug)
+            if not is_here and not holds_skill(workspace.skills_dir / ref.slug):
+                parent = Skill(workspace, change.entry) if change else workspace.find(outcome.name)
+                yield ref.slug, partial(self._decide_dependency, ref, parent)
+
+    def _decide_dependency(self, ref: SkillRef, parent: Skill) -> Target | Outcome:
+        env = self._env
+        if installed := env.workspace.skill(ref.slug):
+            return Outcome(ref.slug, "unchanged", installed.entry.version, folder=installed.folder)
+        channel = channel_of(env, parent)
+        find = partial(find_offer, env, channel, selector=Selector(), min_age=self._options.min_age)
+        try:
+            offer = find(ref)
+        except AmbiguousError as error:
+            if parent.ref.owner not in error.owners:
+                raise
+            offer = find(SkillRef(ref.slug, parent.ref.owner))
+        return Target(None, offer, None, (f"needed by {parent.name}",))

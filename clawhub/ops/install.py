@@ -1,0 +1,201 @@
+"""Installing the skills that the user names."""
+
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
+
+from clawhub.errors import ClawhubError, RegistryError, UsageError, attempt
+from clawhub.logins import without_credentials
+from clawhub.ops.batch import Batch
+from clawhub.ops.environment import Environment
+from clawhub.ops.offers import Channel, channel_of, find_offer, locked_offer
+from clawhub.ops.report import Outcome, Report
+from clawhub.ops.target import Options, Target, minimum_age
+from clawhub.skill.ref import Requirement, Selector, SkillRef
+from clawhub.skill.source import GitRepository, LocalPath, Request, SkillsSh, parse_request
+from clawhub.workspace.manifest import read_manifest
+from clawhub.workspace.workspace import Skill
+
+
+def install(
+    env: Environment,
+    skills: Iterable[str] = (),
+    *,
+    manifest: str | Path | None = None,
+    version: str | None = None,
+    force: bool = False,
+    allow_suspicious: bool = False,
+    unverified: bool = False,
+    frozen: bool = False,
+    deps: bool = True,
+    min_age: str | None = None,
+    dry_run: bool = False,
+) -> Report:
+    """Install `skills`, written as on the command line, and those in the `skills.toml` at `manifest`.
+
+    A skill that fails is reported in its outcome, and the others go on.
+    """
+    requests = with_version([parse_request(text) for text in skills], version)
+    listed = read_manifest(env.path(manifest)) if manifest else None
+    options = Options(
+        force=force,
+        allow_suspicious=allow_suspicious,
+        unverified=unverified,
+        frozen=frozen,
+        deps=deps,
+        min_age=minimum_age(env, min_age, listed.min_age if listed else None),
+        dry_run=dry_run,
+    )
+    requests += listed.requests if listed else []
+    env.workspace.refresh()
+    with Batch(env, "install", options) as batch:
+        jobs = ((label(request), partial(decide, env, request, options)) for request in requests)
+        batch.plan(jobs, label="Installing")
+        return batch.commit()
+
+
+def with_version(requests: list[Request], version: str | None) -> list[Request]:
+    """Apply the official `--version` flag."""
+    if version is None:
+        return requests
+    match requests:
+        case [Requirement(ref, selector)] if not selector:
+            return [Requirement(ref, Selector.parse(version))]
+    raise UsageError("--version goes with one registry skill that names no version itself")
+
+
+def label(request: Request) -> str:
+    return without_credentials(str(request))
+
+
+def decide(env: Environment, request: Request, options: Options) -> Target | Outcome:
+    if not isinstance(request, Requirement):
+        return _decide_source(env, request, options)
+    ref, selector = request.ref, request.selector
+    skill = _installed_as(env, request)
+    if skill is None:
+        home = request.registry or env.location
+        offer = find_offer(
+            env, Channel(home, home), ref, selector, min_age=options.min_age, unverified=options.unverified
+        )
+        if offer.release.ref.slug == ref.slug:
+            return Target(None, offer, selector.constraint)
+        if env.workspace.namesakes(offer.release.ref.slug):
+            return decide(env, Requirement(offer.release.ref, selector, request.registry), options)
+        return Target(None, offer, selector.constraint, (f"renamed from {ref.slug}",))
+    # As with the official CLI, --force fetches afresh.
+    afresh = options.force and not (skill.entry.pinned or options.frozen)
+    return decide_installed(env, skill, request, options, afresh=afresh)
+
+
+def decide_installed(
+    env: Environment, skill: Skill, request: Requirement, options: Options, *, afresh: bool = False
+) -> Target | Outcome:
+    """What is installed stays if it fits the request, unless the registry is to be asked `afresh`."""
+    entry, selector = skill.entry, request.selector
+    constraint = _constraint(skill, selector)
+    fits = (
+        entry.version is not None
+        and selector.allows(entry.version)
+        and selector.tag in (None, entry.constraint)
+    )
+    if fits and not afresh:
+        return keep(env, skill, constraint, force=options.force)
+    wanted = selector or entry.selector
+    ref = SkillRef(skill.ref.slug, skill.ref.owner or request.ref.owner)
+    offer = find_offer(
+        env, channel_of(env, skill), ref, wanted, min_age=options.min_age, unverified=options.unverified
+    )
+    target = Target(skill, offer, constraint)
+    if entry.pinned and not target.is_locked:
+        raise pinned_error(skill)
+    return keep(env, skill, constraint) if target.is_locked and not options.force else target
+
+
+def keep(env: Environment, skill: Skill, constraint: str | None, *, force: bool = False) -> Target | Outcome:
+    """Stay at the locked version, and put it in place if it is not."""
+    if force or not skill.is_in_place:
+        return Target(skill, locked_offer(env, skill, ask=True), constraint)
+    if constraint != skill.entry.constraint:
+        return Target(skill, None, constraint)
+    return Outcome(skill.name, "unchanged", skill.entry.version, folder=skill.folder)
+
+
+def pinned_error(skill: Skill) -> ClawhubError:
+    reason = f" ({skill.entry.pin_reason})" if skill.entry.pin_reason else ""
+    return ClawhubError(
+        f"pinned at {skill.entry.version}{reason}", hint=f"run `clawhub unpin {skill.name}` first"
+    )
+
+
+def _constraint(skill: Skill, selector: Selector) -> str | None:
+    """An exact version leaves the remembered bound alone, unless it breaks it."""
+    if selector.tag or selector.range:
+        return selector.constraint
+    is_broken = selector.version and not skill.entry.selector.allows(selector.version)
+    return None if is_broken else skill.entry.constraint
+
+
+def _installed_as(env: Environment, request: Requirement) -> Skill | None:
+    """The installed skill that `request` is about. A namesake of another origin is never replaced."""
+    ref = request.ref
+    namesakes = env.workspace.namesakes(ref.slug)
+    if not namesakes:
+        return None
+    if not ref.owner:
+        namesakes = [env.workspace.find(ref.slug)]
+    for skill in namesakes:
+        is_foreign = skill.entry.source and skill.entry.source.is_foreign
+        same_registry = request.registry is None or request.registry == (skill.registry or env.location)
+        if same_registry and not is_foreign and (not ref.owner or _owner(env, skill) in (None, ref.owner)):
+            return skill
+    raise _taken(namesakes[0])
+
+
+def _owner(env: Environment, skill: Skill) -> str | None:
+    """OpenClaw records no owner for a skill that was installed by its bare slug."""
+    if skill.ref.owner:
+        return skill.ref.owner
+    found = attempt(locked_offer, env, skill) if skill.entry.version else None
+    if isinstance(found, ClawhubError) and not isinstance(found, RegistryError):
+        raise found
+    return None if found is None or isinstance(found, ClawhubError) else found.release.ref.owner
+
+
+def _taken(skill: Skill) -> ClawhubError:
+    source = skill.entry.source
+    what = source if source and source.is_foreign else f"{skill.ref} from {skill.registry or 'the registry'}"
+    hint = f"one name holds one skill: run `clawhub uninstall {skill.name}` first"
+    return ClawhubError(f"{skill.ref.slug} is already installed here, as {what}", hint=hint)
+
+
+def _decide_source(
+    env: Environment, source: LocalPath | GitRepository | SkillsSh, options: Options
+) -> Target | Outcome:
+    from clawhub.ops.sources import as_recorded, is_same_place, source_offer
+
+    recorded = as_recorded(env, source)
+    known = next((s for s in env.workspace.skills() if is_same_place(s.entry.source, recorded)), None)
+    # A folder is read again, as that costs nothing. The rest stay at their commit until an update.
+    if known and not isinstance(source, LocalPath) and not options.force:
+        same_ref = str(known.entry.source) == str(recorded)
+        if same_ref or (isinstance(source, GitRepository) and source.ref == known.entry.version):
+            return keep(env, known, None)
+    offer = source_offer(
+        env,
+        recorded if isinstance(source, LocalPath) else source,
+        known.ref if known else None,
+        None,
+        min_age=options.min_age,
+        unverified=options.unverified,
+    )
+    if offer.source is None:
+        return decide(env, Requirement(offer.release.ref), options)  # skills.sh names a registry skill.
+    if known is None and (namesakes := env.workspace.namesakes(offer.release.ref.slug)):
+        raise _taken(namesakes[0])
+    target = Target(known, offer, None)
+    if known and target.is_locked and known.is_in_place and not options.force:
+        return keep(env, known, None)
+    if known and known.entry.pinned and not target.is_locked:
+        raise pinned_error(known)
+    return target

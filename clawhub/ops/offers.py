@@ -1,0 +1,170 @@
+"""Getting a release's files from the cache or a registry, checked against what was promised."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from clawhub.errors import (
+    AmbiguousError,
+    ClawhubError,
+    HostedOnGitHubError,
+    IntegrityError,
+    NotFoundError,
+    attempt,
+)
+from clawhub.ops.environment import Environment
+from clawhub.parallel import attempt_all
+from clawhub.skill.files import Files
+from clawhub.skill.ref import Selector, SkillRef
+from clawhub.skill.release import Release
+from clawhub.skill.source import GitHubBacked, Source
+from clawhub.workspace.workspace import Skill
+
+if TYPE_CHECKING:
+    from clawhub.registry.base import Registry
+
+
+class Offer(Struct, frozen=True):
+    """A release that can be had. Every source ends as one of these."""
+
+    release: Release
+    fetch: Callable[[], Files]
+    registry: str | None
+    """Where it is recorded as coming from, even if a mirror serves it."""
+    source: Source | None = None
+    head: str | None = None
+    """The version that `latest`, or the tag asked for, points at."""
+
+
+class Channel(Struct, frozen=True):
+    """A skill's own registry, and the one to ask: the same, or a mirror of it."""
+
+    recorded: str
+    serving: str
+
+
+def offer_in_hand(
+    release: Release, files: Files, registry: str | None, source: Source | None = None
+) -> Offer:
+    return Offer(release, lambda: files, registry, source)
+
+
+def channel_of(env: Environment, skill: Skill) -> Channel:
+    """The registry that the user chose stands in only if it has the locked version with the locked digest."""
+    recorded, chosen, entry = skill.registry or env.location, env.chosen_location, skill.entry
+    if chosen and chosen != recorded and entry.digest and not entry.source and not env.offline:
+        there = attempt(lambda: env.registry.release(skill.ref, version=entry.version))
+        if isinstance(there, Release) and there.digest == entry.digest:
+            return Channel(recorded, chosen)
+    return Channel(recorded, recorded)
+
+
+def channels_of(env: Environment, skills: Sequence[Skill]) -> dict[str, Channel]:
+    """By name. Only the skills from another registry than the chosen one cost a request."""
+    abroad = [skill for skill in skills if skill.registry not in (None, env.location)]
+    channels = {skill.name: Channel(env.location, env.location) for skill in skills}
+    for skill, channel in zip(abroad, attempt_all(lambda skill: channel_of(env, skill), abroad), strict=True):
+        if isinstance(channel, ClawhubError):
+            raise channel
+        channels[skill.name] = channel
+    return channels
+
+
+def find_offer(
+    env: Environment,
+    channel: Channel,
+    ref: SkillRef,
+    selector: Selector,
+    *,
+    min_age: int = 0,
+    unverified: bool = False,
+) -> Offer:
+    """`unverified` takes a GitHub-backed skill whose verification is still pending."""
+    if env.offline:
+        return _cached_offer(env, channel.recorded, ref, selector, min_age)
+    from clawhub.ops.select import choose
+
+    registry = env.registry_at(channel.serving)
+    try:
+        choice = choose(registry, ref, selector, min_age=min_age)
+    except HostedOnGitHubError:
+        if selector.constraint or selector.version:
+            raise
+        from clawhub.ops.sources import source_offer
+
+        return source_offer(
+            env, GitHubBacked(), ref, channel.recorded, min_age=min_age, unverified=unverified
+        )
+    return _offer(env, registry, channel.recorded, choice.release, choice.head)
+
+
+def locked_offer(
+    env: Environment, skill: Skill, channel: Channel | None = None, *, ask: bool = False
+) -> Offer:
+    """The very bytes that the lock names. With `ask`, the registry gives its verdict even on a cached copy."""
+    entry = skill.entry
+    assert entry.version
+    trusts_cache = env.offline or entry.source or not ask
+    if (
+        entry.digest
+        and trusts_cache
+        and (cached := env.cache.get(entry.ref.slug, entry.version, entry.digest))
+    ):
+        return offer_in_hand(*cached, skill.registry, entry.source)
+    if entry.source:
+        from clawhub.ops.sources import source_offer
+
+        offer = source_offer(env, entry.source, skill.ref, skill.registry, version=entry.version)
+    elif env.offline:
+        offer = _cached_offer(env, skill.registry or env.location, skill.ref, Selector(entry.version))
+    else:
+        channel = channel or channel_of(env, skill)
+        registry = env.registry_at(channel.serving)
+        offer = _offer(env, registry, channel.recorded, registry.release(skill.ref, version=entry.version))
+    if entry.digest not in (None, offer.release.digest):
+        raise IntegrityError(
+            f"{entry.source or offer.registry} now has other files for {entry.version} than the lock "
+            f"(digest {offer.release.digest[:12]}, locked {str(entry.digest)[:12]})",
+            hint=f"if you trust the change, run `clawhub install {_argument(skill)} --force`",
+        )
+    return offer
+
+
+def _argument(skill: Skill) -> str:
+    source = skill.entry.source
+    return str(source) if source and source.is_foreign else f"{skill.ref}@{skill.entry.version}"
+
+
+def _offer(
+    env: Environment, registry: "Registry", recorded: str, release: Release, head: str | None = None
+) -> Offer:
+    def fetch() -> Files:
+        if cached := env.cache.get(release.ref.slug, release.version, release.digest):
+            return cached[1]
+        files = registry.download(release)
+        env.cache.put(release, recorded, files)
+        return files
+
+    return Offer(release, fetch, recorded, head=head)
+
+
+def _cached_offer(
+    env: Environment, registry: str, ref: SkillRef, selector: Selector, min_age: int = 0
+) -> Offer:
+    """The highest fitting version in the cache, which knows nothing of tags."""
+    from clawhub.ops.select import is_old_enough
+    from clawhub.skill.version import version_key
+
+    wanted = selector if selector.version or selector.range else Selector(range=">=0")
+    releases = [] if selector.tag not in (None, "latest") else env.cache.releases(registry, ref)
+    if len(owners := sorted({release.ref.owner or "" for release in releases})) > 1:
+        raise AmbiguousError(ref.slug, owners)
+    for release in sorted(releases, key=lambda release: version_key(release.version), reverse=True):
+        fits = wanted.allows(release.version) and (
+            selector.version or is_old_enough(release.created_at, min_age)
+        )
+        if fits and (cached := env.cache.get(ref.slug, release.version, release.digest)):
+            return offer_in_hand(*cached, registry)
+    what = f"{ref} {selector}".strip()
+    raise NotFoundError(f"{what} is not in the cache", hint="run it once without --offline")

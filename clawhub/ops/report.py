@@ -1,0 +1,49 @@
+"""What a command that changes a workspace did, or in a dry run would do."""
+
+from pathlib import Path
+from typing import Literal, Self
+
+from msgspec import Struct
+
+from clawhub.audit.scan import Finding
+from clawhub.errors import ClawhubError
+
+Action = Literal[
+    "installed", "updated", "restored", "uninstalled", "rolled-back", "pinned", "unpinned",
+    "unchanged", "skipped", "failed",
+]  # fmt: skip
+
+
+class Outcome(Struct):
+    """What became of one skill."""
+
+    name: str
+    action: Action
+    version: str | None = None
+    previous: str | None = None
+    folder: Path | None = None
+    notes: list[str] = []
+    findings: list[Finding] = []
+    merged: list[str] = []
+    """Edited files that now hold both the user's and the release's changes."""
+    kept: list[str] = []
+    """Edited files that were left as they are."""
+    saved: list[str] = []
+    """The user's files that were moved to `backup`."""
+    backup: Path | None = None
+    error: ClawhubError | None = None
+    """Set when the action is `failed`, and when a malicious version was found installed."""
+
+    @classmethod
+    def failure(cls, name: str, error: ClawhubError) -> Self:
+        return cls(name, "failed", error=error)
+
+
+class Report(Struct):
+    skills_dir: Path
+    outcomes: list[Outcome]
+    dry_run: bool = False
+
+    @property
+    def ok(self) -> bool:
+        return not any(outcome.error for outcome in self.outcomes)

@@ -1,0 +1,85 @@
+"""Releases that were downloaded and checked before, shared by all of a user's workspaces.
+
+An entry is one file: a line of JSON that describes the release, then its files end to end.
+It arrives by rename and is checked again on each read, so damage is only ever a miss.
+"""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from clawhub import fs
+from clawhub.errors import IntegrityError
+from clawhub.skill.digest import sha256
+from clawhub.skill.files import Files
+from clawhub.skill.ref import SkillRef
+from clawhub.skill.release import Release
+
+_UNUSABLE = (OSError, ValueError, IntegrityError)
+
+
+class _Header(Struct):
+    release: Release
+    registry: str | None
+    sizes: dict[str, int]
+
+
+class Cache:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.folder = root / "v1"
+
+    def get(self, slug: str, version: str, digest: str) -> tuple[Release, Files] | None:
+        with suppress(*_UNUSABLE), open(self._path(slug, version, digest), "rb") as file:
+            header = msgspec.json.decode(file.readline(), type=_Header)
+            files = {path: file.read(size) for path, size in header.sizes.items()}
+            header.release.check(files)
+            if header.release.digest == digest and not file.read(1):
+                return header.release, files
+        return None
+
+    def put(self, release: Release, registry: str | None, files: Files) -> None:
+        """Best effort: a cache that cannot be written must not stop an install."""
+        header = _Header(release, registry, {path: len(content) for path, content in files.items()})
+        with suppress(OSError):
+            # Private registries' skills are kept here too.
+            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            path = self._path(release.ref.slug, release.version, release.digest)
+            fs.write_atomic(path, [msgspec.json.encode(header), b"\n", *files.values()])
+
+    def releases(self, registry: str | None, ref: SkillRef) -> list[Release]:
+        """What `--offline` can choose from."""
+        return [
+            header.release
+            for _, header in self._entries(ref.slug)
+            if header.registry == registry and ref.owner in (None, header.release.ref.owner)
+        ]
+
+    def evict(self, ref: SkillRef, version: str) -> None:
+        """Forget a version, so that not even `--offline` installs it."""
+        for path, header in self._entries(ref.slug):
+            if header.release.version == version and ref.owner in (None, header.release.ref.owner):
+                with suppress(OSError):
+                    path.unlink()
+
+    def size(self) -> int:
+        return sum(entry.stat().st_size for _, entry in fs.walk(self.folder)) if self.folder.is_dir() else 0
+
+    def clean(self) -> None:
+        """Remove only our own subfolder: the root may be any folder that the user named."""
+        with suppress(FileNotFoundError):
+            shutil.rmtree(self.folder)
+
+    def _path(self, slug: str, version: str, digest: str) -> Path:
+        return self.folder / f"{slug}@{sha256(f'{version} {digest}'.encode())[:32]}"
+
+    def _entries(self, slug: str) -> Iterator[tuple[Path, _Header]]:
+        for path in self.folder.glob(f"{slug}@*"):
+            with suppress(*_UNUSABLE):
+                with open(path, "rb") as file:
+                    header = msgspec.json.decode(file.readline(), type=_Header)
+                yield path, header

@@ -1,0 +1,160 @@
+"""`.clawhub/lock.json`: which skills are wanted. The official CLI and OpenClaw read and write it too."""
+
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from clawhub import fs
+from clawhub.errors import FormatError
+from clawhub.skill.files import RECORD_FOLDERS
+from clawhub.skill.ref import Selector, SkillRef, is_name
+from clawhub.skill.source import GitHubBacked, Source, is_commit, parse_skills_sh
+
+Fields = dict[str, Any]
+"""A record as it is in its file, with whatever keys other tools have put there."""
+
+FORMAT_VERSION = 1
+_CONFLICT_MARKER = re.compile(r"^(<{7}|={7}|>{7})( |$)", re.MULTILINE)
+
+
+class _Known(Struct, rename="camel"):
+    version: str | None = None
+    installed_at: float = 0
+    owner_handle: str | None = None
+    registry: str | None = None
+    pinned: bool | None = None
+    pin_reason: str | None = None
+    content_sha256: str | None = None
+    constraint: str | None = None
+    was_latest: bool = False
+    source: Source | None = None
+    requested_reference: str | None = None
+
+
+def folder_name(key: str) -> str:
+    """Where the skill with this lock key lives, below the skills folder."""
+    if listed := parse_skills_sh(key):
+        return listed.name.rpartition("/")[2]
+    names = key.lower().removeprefix("@").split("/")
+    if len(names) != 1 + key.startswith("@") or not all(map(is_name, names)):
+        raise ValueError(f"{key!r} is not a skill name")
+    return key
+
+
+def source_marker(source: Source) -> str:
+    """The reason of the pin that keeps other tools from replacing a skill by its namesake in the registry."""
+    return f"installed from {source}"
+
+
+class Entry:
+    """One skill in the lock. Raises `ValueError` if `fields` cannot be one."""
+
+    def __init__(self, key: str, fields: Fields) -> None:
+        known = msgspec.convert(fields, _Known)
+        self.key, self.fields, self.folder_name = key, fields, folder_name(key)
+        scope, _, slug = self.folder_name.lower().rpartition("/")
+        self.ref = SkillRef(slug, (known.owner_handle or scope).removeprefix("@").lower() or None)
+        if not is_name(self.ref.owner or slug):
+            raise ValueError(f"{known.owner_handle!r} is not an owner's handle")
+        self.version, self.digest, self.registry = known.version, known.content_sha256, known.registry
+        self.constraint, self.was_latest = known.constraint, known.was_latest
+        self.source = known.source or parse_skills_sh(known.requested_reference or key)
+        if self.source is None and is_commit(self.version or ""):
+            self.source = GitHubBacked()
+        is_marker = self.source is not None and known.pin_reason == source_marker(self.source)
+        self.pinned = bool(known.pinned) and not is_marker
+        self.pin_reason = known.pin_reason if self.pinned else None
+
+    @property
+    def selector(self) -> Selector:
+        return Selector.parse(self.constraint or "")
+
+    def changed(self, **fields: Any) -> "Entry":
+        """A copy with these keys set. None removes a key: one null voids the file for the official CLI."""
+        merged = {**self.fields, **fields}
+        return Entry(self.key, {k: v for k, v in merged.items() if v is not None or k == "version"})
+
+    def with_pin(self, pinned: bool, reason: str | None = None) -> "Entry":
+        if not pinned and "source" in self.fields and self.source and self.source.is_foreign:
+            pinned, reason = True, source_marker(self.source)
+        return self.changed(pinned=pinned or None, pinReason=reason if pinned else None)
+
+
+class Lock:
+    def __init__(self, entries: Mapping[str, Entry] = {}, others: Fields | None = None) -> None:
+        self._entries, self._others = dict(entries), others or {}
+        self._by_slug: dict[str, list[Entry]] = {}
+        for entry in self:
+            self._by_slug.setdefault(entry.ref.slug, []).append(entry)
+
+    def __iter__(self) -> Iterator[Entry]:
+        return (self._entries[key] for key in sorted(self._entries))
+
+    def get(self, key: str) -> Entry | None:
+        return self._entries.get(key)
+
+    def with_slug(self, slug: str) -> list[Entry]:
+        return self._by_slug.get(slug, [])
+
+    def changed(self, changes: Mapping[str, Fields | None]) -> "Lock":
+        kept = {key: entry for key, entry in self._entries.items() if key not in changes}
+        added = {key: Entry(key, fields) for key, fields in changes.items() if fields is not None}
+        return Lock(kept | added, self._others)
+
+    def document(self) -> Fields:
+        return {**self._others, "version": FORMAT_VERSION, "skills": {e.key: e.fields for e in self}}
+
+
+def lock_path(workdir: Path) -> Path:
+    """The lock to read: under the folder's older name only if there is no other."""
+    paths = [workdir / records / "lock.json" for records in RECORD_FOLDERS]
+    return next((path for path in paths if path.exists()), paths[0])
+
+
+def read_lock(path: Path) -> Lock:
+    try:
+        text = fs.read_text(path)
+    except FileNotFoundError:
+        return Lock()
+    try:
+        document = msgspec.json.decode(text, type=Fields)
+        if (found := document.get("version", FORMAT_VERSION)) != FORMAT_VERSION:
+            raise FormatError(f"{path} has format version {found!r}", hint="upgrade clawhub to read it")
+        skills = msgspec.convert(document.get("skills"), dict[str, Any])
+        return Lock({key: _read_entry(key, fields) for key, fields in skills.items()}, document)
+    except (ValueError, RecursionError) as error:
+        raise DamagedLockError(path, _diagnose(text, error)) from error
+
+
+def write_lock(workdir: Path, lock: Lock) -> None:
+    path = workdir / RECORD_FOLDERS[0] / "lock.json"
+    fs.write_atomic(path.resolve(), fs.pretty_json(lock.document()), durable=True)
+
+
+class DamagedLockError(FormatError):
+    def __init__(self, path: Path, cause: str) -> None:
+        hint = "it was left as it is; `clawhub lock --repair` rebuilds it and keeps pins"
+        super().__init__(f"{path} is damaged: {cause}", hint=hint)
+
+
+def _read_entry(key: str, fields: Any) -> Entry:
+    try:
+        return Entry(key, fields)
+    except ValueError as error:
+        raise ValueError(f"in the entry {key!r}: {error}") from error
+
+
+def _diagnose(text: str, error: Exception) -> str:
+    if marker := _CONFLICT_MARKER.search(text):
+        line = text.count("\n", 0, marker.start()) + 1
+        return f"it has git conflict markers, from line {line}"
+    if "truncated" in str(error):
+        return "it is cut short" if text.strip() else "it is empty"
+    if byte := re.search(r" \(byte (\d+)\)", str(error)):
+        line = text.encode().count(b"\n", 0, int(byte[1])) + 1
+        return f"{str(error)[: byte.start()]}, on line {line}"
+    return str(error)

@@ -1,0 +1,78 @@
+"""`<skill>/.clawhub/origin.json`: which release is installed, as delivered and before any edit."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct, field
+
+from clawhub import fs
+from clawhub.errors import FormatError
+from clawhub.skill.files import RECORD_FOLDERS, Files, Hashes, with_lf
+from clawhub.workspace.lock import FORMAT_VERSION, Entry, Fields
+
+ORIGIN_FILE = f"{RECORD_FOLDERS[0]}/origin.json"
+
+# OpenClaw calls a skill tracked only if the lock and the origin agree on all of these.
+_SHARED = (
+    "registry", "installedAt", "ownerHandle", "artifact", "skillFile", "fileTreeSha256", "sourceUrl",
+    "requestedReference", "trustState",
+)  # fmt: skip
+
+
+class Origin(Struct, rename="camel", kw_only=True):
+    slug: str
+    version: str = field(name="installedVersion")
+    owner: str | None = field(name="ownerHandle", default=None)
+    registry: str | None = None
+    fingerprint: str | None = None
+    digest: str | None = field(name="contentSha256", default=None)
+    files: dict[str, str] | None = None
+    """None when another tool wrote the record."""
+    lf_files: dict[str, str] = {}
+    """For the files delivered with CRLF, their hashes with LF."""
+
+
+def read_origin(folder: Path) -> Origin | None:
+    """None if the record is missing or unreadable: the registry can tell all that it held."""
+    for records in RECORD_FOLDERS:
+        try:
+            with open(os.path.join(folder, records, "origin.json"), encoding="utf-8-sig") as file:
+                return msgspec.json.decode(file.read(), type=Origin)
+        except (OSError, ValueError, RecursionError):
+            continue
+    return None
+
+
+def entry_for(key: str, folder: Path) -> Entry | None:
+    """The lock entry that a folder's origin record implies."""
+    for records in RECORD_FOLDERS:
+        with suppress(OSError, ValueError, FormatError):
+            record = msgspec.json.decode(fs.read_text(folder / records / "origin.json"), type=Fields)
+            fields = {name: record[name] for name in (*_SHARED, "source", "contentSha256") if name in record}
+            version = msgspec.convert(record, Origin).version
+            return Entry(key, {"version": version, "installedAt": 0, **fields}).with_pin(False)
+    return None
+
+
+def render_origin(entry: Entry, registry: str | None, files: Files, hashes: Hashes) -> bytes:
+    """The record for `files`, laid out as installed."""
+    from clawhub.skill.digest import content_digest, fingerprint, sha256
+    from clawhub.skill.ignore import officially_visible
+
+    record = {
+        "version": FORMAT_VERSION,
+        "slug": entry.ref.slug,
+        "installedVersion": entry.version,
+        "installedAt": 0,
+        "registry": registry,
+        **{name: entry.fields[name] for name in _SHARED if name in entry.fields},
+        "source": entry.fields.get("source"),
+        "contentSha256": content_digest(hashes),
+        "files": hashes,
+        "lfFiles": {path: sha256(with_lf(data)) for path, data in files.items() if b"\r\n" in data} or None,
+    }
+    if not (entry.source and entry.source.is_foreign):
+        record["fingerprint"] = fingerprint({path: hashes[path] for path in officially_visible(files)})
+    return fs.pretty_json({name: value for name, value in record.items() if value is not None})

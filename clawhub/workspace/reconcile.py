@@ -1,0 +1,138 @@
+"""Working out the least change that brings a folder to a release and keeps the user's work."""
+
+import os
+import stat
+from collections.abc import Mapping
+from pathlib import Path
+
+from msgspec import Struct
+
+from clawhub import fs
+from clawhub.errors import ConflictError
+from clawhub.skill.digest import sha256
+from clawhub.skill.files import GENERATED, with_lf
+from clawhub.workspace.edits import Baseline, is_litter, listing, parents, read_regular
+
+
+class File(Struct, frozen=True):
+    content: bytes
+    mode: int | None = None
+    """None for a release's file: then it is executable if it starts with `#!`. A link holds its target."""
+
+
+class Patch(Struct):
+    write: dict[str, File] = {}
+    remove: list[str] = []
+    merged: list[str] = []
+    """Edited files that now hold both the user's and the release's changes."""
+    kept: list[str] = []
+    """Edited files that the release does not change."""
+    saved: list[str] = []
+    """The user's files that `force` moves to the backup."""
+
+
+def reconcile(folder: Path, baseline: Baseline, target: Mapping[str, File], *, force: bool) -> Patch:
+    """Compare three ways, file by file. Raises `ConflictError` unless `force` settles for `target`."""
+    comparison = _Comparison(folder, baseline, target, force)
+    for path in sorted(baseline.hashes.keys() | target.keys()):
+        comparison.settle(path)
+    for path in list(comparison.patch.write):
+        comparison.clear_the_way(path)
+    if conflicts := comparison.conflicts:
+        causes = ", ".join(f"{path} ({cause})" for path, cause in conflicts.items())
+        raise ConflictError(f"left as it was, to keep your work in {causes}", list(conflicts))
+    return comparison.patch
+
+
+class _Comparison:
+    def __init__(self, folder: Path, baseline: Baseline, target: Mapping[str, File], force: bool) -> None:
+        self.folder, self.baseline, self.target, self.force = folder, baseline, target, force
+        self.found = listing(folder, [*baseline.hashes, *target])
+        self.by_lower_case = {path.lower(): path for path in self.found}
+        self.patch = Patch()
+        self.conflicts: dict[str, str] = {}
+
+    def settle(self, path: str) -> None:
+        old_hash, new, entry = self.baseline.hashes.get(path), self.target.get(path), self.found.get(path)
+        is_same_upstream = new is not None and sha256(new.content) == old_hash
+        if entry is None or (old_hash is None and entry.is_dir(follow_symlinks=False)):
+            if new and (old_hash is None or self.force or path in GENERATED):
+                self.patch.write[path] = new
+            elif is_same_upstream:
+                self.patch.kept.append(path)
+            elif new:
+                self.conflicts[path] = "you deleted it, the release changes it"
+            return
+        mine = read_regular(entry)
+        if mine is not None and self.baseline.delivered(path, mine):
+            if not is_same_upstream or _lacks_executable_bit(entry, mine):
+                self.replace(path, new)
+        elif mine is not None and new and with_lf(mine) == with_lf(new.content):
+            return
+        elif is_litter(path):
+            self.replace(path, new)
+        elif self.force:
+            self.patch.saved.append(path)
+            self.replace(path, new)
+        elif is_same_upstream:
+            self.patch.kept.append(path)
+        elif old_hash is None:
+            self.conflicts[path] = "yours, and the release has one of that name"
+        elif new is None:
+            self.conflicts[path] = "you edited it, the release removes it"
+        else:
+            self.merge(path, mine, new)
+
+    def merge(self, path: str, mine: bytes | None, new: File) -> None:
+        from clawhub.workspace.merge import merge
+
+        base = None if mine is None else self.baseline.read(path)
+        if mine is None:
+            self.conflicts[path] = "you replaced it, the release changes it"
+        elif base is None:
+            self.conflicts[path] = "you edited it, and its original cannot be had for a merge"
+        elif (merged := merge(base, mine, new.content)) is None:
+            self.conflicts[path] = "your edit and the release's overlap"
+        else:
+            self.patch.merged.append(path)
+            self.replace(path, File(merged))
+
+    def replace(self, path: str, new: File | None) -> None:
+        """Replace or remove a file. Permissions that the user set carry over."""
+        entry = self.found[path]
+        if new is None:
+            self.patch.remove.append(path)
+        elif new.mode is None and entry.is_file(follow_symlinks=False):
+            mode = entry.stat().st_mode
+            runnable = (mode & 0o444) >> 2 if new.content.startswith(b"#!") else 0
+            self.patch.write[path] = File(new.content, mode | runnable)
+        else:
+            self.patch.write[path] = new
+
+    def clear_the_way(self, path: str) -> None:
+        """Deal with a file or link where `path` needs a folder, and with a folder where it needs a file."""
+        remove, live = self.patch.remove, self.folder / path
+        for parent in parents(path):
+            if parent in self.found and parent not in remove:
+                self.displace(parent)
+        twin = self.by_lower_case.get(path.lower(), path)
+        if twin != path and path not in self.found and twin not in remove and os.path.lexists(live):
+            self.displace(twin)  # This file system ignores letter case.
+        if os.path.isdir(live) and not any(os.path.islink(self.folder / p) for p in (*parents(path), path)):
+            inside = {inner for inner, _ in fs.walk(live, prefix=f"{path}/") if not is_litter(inner)}
+            if inside.difference(remove) and path not in self.patch.saved:
+                self.displace(path)
+            # Writing the file moves the whole folder aside.
+            remove[:] = [other for other in remove if not f"{other}/".startswith(f"{path}/")]
+
+    def displace(self, path: str) -> None:
+        if self.force:
+            self.patch.saved.append(path)
+            self.patch.remove.append(path)
+        else:
+            self.conflicts[path] = "yours, and in the release's way"
+
+
+def _lacks_executable_bit(entry: os.DirEntry[str], content: bytes) -> bool:
+    """The other tools install scripts without it."""
+    return os.name != "nt" and content.startswith(b"#!") and not entry.stat().st_mode & stat.S_IXUSR
