@@ -33,6 +33,11 @@ class Card(Struct, frozen=True, gc=False):
         text = f"{title}@{skill.owner}/{skill.slug} {skill.summary} {labels}".casefold()
         return cls(skill, min(dates), max(dates), title, text)
 
+    @classmethod
+    def if_shown(cls, skill: StoredSkill) -> Self | None:
+        is_shown = skill.is_listed and skill.versions[skill.latest].verdict != "malicious"
+        return cls.of(skill) if is_shown else None
+
 
 def _recently_updated(card: Card) -> Any:
     return -card.updated_at, card.title, card.skill.owner

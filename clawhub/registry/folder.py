@@ -182,9 +182,7 @@ class FolderRegistry(Registry):
         return [card for card in cards if isinstance(card, Card)]
 
     def card(self, owner: str, slug: str) -> Card | None:
-        skill = self.load(owner, slug)
-        is_shown = skill.is_listed and skill.versions[skill.latest].verdict != "malicious"
-        return Card.of(skill) if is_shown else None
+        return Card.if_shown(self.load(owner, slug))
 
     def find(self, ref: SkillRef, *, deleted_too: bool = False) -> StoredSkill:
         if not (is_name(ref.slug) and is_name(ref.owner or LOCAL_OWNER)):

@@ -1,0 +1,152 @@
+"""The folder registry as a long-running server needs it: kept in memory, checked against the disk."""
+
+import logging
+import os
+import threading
+import time
+from collections.abc import Hashable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from clawhub import fs
+from clawhub.audit.scan import scan
+from clawhub.errors import ClawhubError, NotFoundError, attempt
+from clawhub.registry.base import Json
+from clawhub.registry.catalog import Card
+from clawhub.registry.editing import Edit
+from clawhub.registry.folder import FolderRegistry
+from clawhub.registry.stored import INDEX_FILE, StoredSkill
+from clawhub.server.memo import Memo, stamp
+from clawhub.skill.files import SKILL_FILE, is_installable
+from clawhub.skill.ref import SkillRef
+from clawhub.skill.release import Verdict
+
+log = logging.getLogger("clawhub.server")
+
+_MAX_FINDINGS = 20
+
+
+class _Known(Struct):
+    skill: StoredSkill
+    stamp: int
+
+
+class LiveRegistry(FolderRegistry):
+    """A skill that is asked for by name is always current. Lists and searches are as of the last `sweep`."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
+        self.location = "this server"  # Errors go to clients, who have no business with our paths.
+        self.is_swept = threading.Event()
+        self._known: dict[tuple[str, str], _Known] = {}
+        self._cards: dict[tuple[str, str], Card] = {}
+        self._owners: dict[str, frozenset[str]] = {}
+        self._complaints: dict[tuple[str, str], str] = {}
+        self._audits = Memo(16 << 20)
+        self._mutex = threading.Lock()
+
+    def sweep(self) -> None:
+        """Catch up with whatever else writes to the folder: other workers, `mirror`, `sync` or git."""
+        try:
+            present = dict.fromkeys(self.names())
+            vanished = [name for name in list(self._cards) if name not in present]
+            for owner, slug in (*present, *vanished):
+                self._notice(owner, slug)
+        finally:
+            self.is_swept.set()
+
+    def _notice(self, owner: str, slug: str) -> None:
+        name = owner, slug
+        with self._mutex:
+            if owner not in (owners := self._owners.get(slug, frozenset())):
+                self._owners[slug] = owners | {owner}
+            card = attempt(self.card, owner, slug)
+            if isinstance(card, Card):
+                self._cards[name] = card
+            else:
+                self._cards.pop(name, None)
+            if isinstance(card, ClawhubError) and self._complaints.get(name) != card.message:
+                self._complaints[name] = card.message
+                log.warning("@%s/%s is not served: %s", owner, slug, card.message)
+
+    @contextmanager
+    def edit(self, owner: str, slug: str) -> Iterator[Edit]:
+        with super().edit(owner, slug) as edit:
+            yield edit
+        self._notice(owner, slug)
+
+    def load(self, owner: str, slug: str) -> StoredSkill:
+        now, known = time.time_ns(), self._known.get((owner, slug))
+        if known and stamp(_sources(known.skill), now) == known.stamp:
+            return known.skill
+        skill = super().load(owner, slug)
+        if skill.versions and (current := stamp(_sources(skill), now)) is not None:
+            self._known[owner, slug] = _Known(skill, current)
+        else:
+            self._known.pop((owner, slug), None)
+        return skill
+
+    def card(self, owner: str, slug: str) -> Card | None:
+        skill, last = self.load(owner, slug), self._cards.get((owner, slug))
+        return last if last and last.skill is skill else Card.if_shown(skill)
+
+    def cards(self) -> Iterable[Card]:
+        self.is_swept.wait()
+        return list(self._cards.values())
+
+    def owners(self, slug: str) -> list[str]:
+        return list(self._owners[slug]) if self.knows(slug) else super().owners(slug)
+
+    def knows(self, slug: str) -> bool:
+        """Whether a bare slug can be looked up without going through every owner's folder."""
+        return slug in self._owners and self.is_swept.is_set()
+
+    def key(self, skill: StoredSkill, version: str, *topic: Hashable) -> Hashable:
+        """A `Memo` key that holds until the skill or this version's files change."""
+        known = self._known.get((skill.owner, skill.slug))
+        if not known or known.skill is not skill:
+            return None
+        if skill.versions[version].files:
+            return known.stamp, version, *topic
+        paths = (entry.path for _, entry in fs.walk(skill.path(version), is_installable))
+        files = stamp(paths, time.time_ns())
+        return None if files is None else (known.stamp, files, *topic)
+
+    def verdict(self, skill: StoredSkill, version: str) -> Verdict:
+        verdict: Verdict = skill.versions[version].verdict or self.security(skill, version)["status"]
+        return verdict
+
+    def security(self, skill: StoredSkill, version: str) -> Json:
+        """Where the index has no verdict, that of our own audit."""
+        if skill.versions[version].verdict:
+            return super().security(skill, version)
+        key = self.key(skill, version)
+        report = self._audits.get(key) or self._audits.put(key, msgspec.json.encode(_audit(skill, version)))
+        return msgspec.json.decode(report, type=Json)
+
+    def no_such_skill(self, ref: SkillRef) -> NotFoundError:
+        return NotFoundError("Skill not found")  # The official CLI knows a new skill by these very words.
+
+
+def _sources(skill: StoredSkill) -> list[str]:
+    """The paths that a snapshot depends on. An unsealed version gives its summary in its own file."""
+    paths = [skill.folder, f"{skill.folder}{os.sep}{INDEX_FILE}"]
+    if not skill.versions[skill.latest].files:
+        paths.append(f"{skill.path(skill.latest)}{os.sep}{SKILL_FILE}")
+    return paths
+
+
+def _audit(skill: StoredSkill, version: str) -> Json:
+    findings = scan(skill.read(version))
+    grave = next((finding for finding in findings if finding.severity == "high"), None)
+    outcome = f"flagged {grave.path}:{grave.line}: {grave.reason}" if grave else "found nothing grave"
+    return {
+        "status": "suspicious" if grave else "clean",
+        "passed": not grave,
+        "scanner": "clawhub-audit",
+        "summary": f"No malware scan was run. This server's own pattern audit {outcome.rstrip('.')}.",
+        "findings": findings[:_MAX_FINDINGS],
+    }

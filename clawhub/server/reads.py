@@ -1,0 +1,150 @@
+"""The endpoints that read."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import Response
+
+from clawhub.errors import RegistryError
+from clawhub.registry import catalog
+from clawhub.server import replies
+from clawhub.server.site import Site, json_reply, read_json, requested_ref, required
+from clawhub.skill.digest import sha256
+from clawhub.skill.files import CARD_FILE
+
+_FRESH_SECONDS = 300
+"""Short, though a version never changes: a cache would go on serving one since found malicious."""
+
+
+class _Questions(Struct):
+    items: Annotated[list[replies.Question], Meta(min_length=1, max_length=100)]
+
+
+async def discovery(site: Site, request: Request) -> Response:
+    return json_reply({"apiBase": site.url(request), "authBase": site.url(request)})
+
+
+async def whoami(site: Site, request: Request) -> Response:
+    handle = site.user(request)
+    return json_reply({"user": {"handle": handle, "displayName": handle, "image": None}})
+
+
+async def search(site: Site, request: Request) -> Response:
+    query = request.query_params
+    if query.get("mode", "exact") != "exact":
+        raise RegistryError("the only search `mode` is exact")
+    await _first_sweep(site)
+    limit = _limit(request, default=10, most=100)
+    return json_reply(site.registry.search(query.get("q", ""), limit=limit, exact="mode" in query))
+
+
+async def list_skills(site: Site, request: Request) -> Response:
+    query, limit = request.query_params, _limit(request, default=25, most=200)
+    await _first_sweep(site)
+    sort, prefix, cursor = query.get("sort", "updated"), query.get("prefix"), query.get("cursor")
+    return json_reply(site.registry.catalog(limit=limit, sort=sort, prefix=prefix, cursor=cursor))
+
+
+async def detail(site: Site, request: Request) -> Response:
+    skill = await site.skill(request)
+    return json_reply(await site.remembered(replies.detail, skill, skill.latest))
+
+
+async def versions(site: Site, request: Request) -> Response:
+    skill = await site.skill(request)
+    limit = _limit(request, default=20, most=50)
+    rows, following = catalog.page_bounds(request.query_params.get("cursor"), limit, len(skill.versions))
+    items = [catalog.version_summary(skill, version) for version in skill.newest_first()[rows]]
+    return json_reply({"items": items, "nextCursor": following})
+
+
+async def version_detail(site: Site, request: Request) -> Response:
+    ref, version = requested_ref(request), request.path_params["version"]
+    return json_reply(await run_in_threadpool(site.registry.version_detail, ref, version))
+
+
+async def file(site: Site, request: Request) -> Response:
+    return await _file(site, request, required(request, "path"))
+
+
+async def card(site: Site, request: Request) -> Response:
+    return await _file(site, request, CARD_FILE)
+
+
+async def resolve(site: Site, request: Request) -> Response:
+    skill = await site.skill(request)
+    match = await run_in_threadpool(site.registry.match, skill.ref, required(request, "hash").lower())
+    found = match.version and {"version": match.version}
+    return json_reply({"slug": skill.slug, "match": found, "latestVersion": {"version": match.latest}})
+
+
+async def install(site: Site, request: Request) -> Response:
+    skill = await site.skill(request)
+    version = site.registry.pick_readable(skill, None)
+    url = replies.link(site.url(request), "download", skill, slug=skill.slug, version=version)
+    archive = {"version": version, "downloadUrl": url}
+    return json_reply({"ok": True, "slug": skill.slug, "installKind": "archive", "archive": archive})
+
+
+async def verify(site: Site, request: Request) -> Response:
+    skill, (version, tag) = await site.skill(request), _selection(request)
+    details = site.url(request), "version" if version else "tag" if tag else "latest", tag
+    version = site.registry.pick(skill, version, tag)
+    return json_reply(await site.remembered(replies.verification, skill, version, *details))
+
+
+async def verdicts(site: Site, request: Request) -> Response:
+    questions, url = (await read_json(request, _Questions, 1 << 20)).items, site.url(request)
+    items = await run_in_threadpool(lambda: [replies.verdict(site.registry, each, url) for each in questions])
+    return json_reply({"schema": "clawhub.skill.security-verdicts.v1", "items": items})
+
+
+async def download(site: Site, request: Request) -> Response:
+    skill = await site.skill(request)
+    version = site.registry.pick_readable(skill, *_selection(request))
+    content = await site.remembered(replies.zipped, skill, version)
+    etag = sha256(content) if len(content) < 1 << 20 else await run_in_threadpool(sha256, content)
+    headers = {"Content-Disposition": f'attachment; filename="{skill.slug}-{version}.zip"'}
+    return _cacheable(site, request, content, etag, {"Content-Type": "application/zip", **headers})
+
+
+async def _file(site: Site, request: Request, path: str) -> Response:
+    skill = await site.skill(request)
+    version = site.registry.pick(skill, *_selection(request))
+    content = await run_in_threadpool(site.registry.file, skill.ref, version, path)
+    digest = sha256(content)
+    headers = {
+        # Whatever the file holds, no browser may run it under this server's name.
+        "Content-Type": "application/octet-stream",
+        "X-Content-Type-Options": "nosniff",
+        "X-Content-SHA256": digest,
+        "X-Content-Size": str(len(content)),
+    }
+    return _cacheable(site, request, content, digest, headers)
+
+
+def _cacheable(site: Site, request: Request, content: bytes, etag: str, headers: dict[str, str]) -> Response:
+    audience = "public" if site.access == "public" else "private"
+    lifetime = f"max-age={_FRESH_SECONDS}" if request.query_params.get("version") else "no-cache"
+    validators = {"ETag": f'"{etag}"', "Cache-Control": f"{audience}, {lifetime}"}
+    if etag in request.headers.get("if-none-match", ""):
+        return Response(None, 304, validators)
+    return Response(content, 200, headers | validators)
+
+
+def _selection(request: Request) -> tuple[str | None, str | None]:
+    return request.query_params.get("version"), request.query_params.get("tag")
+
+
+def _limit(request: Request, *, default: int, most: int) -> int:
+    try:
+        return min(max(int(request.query_params.get("limit", default)), 1), most)
+    except ValueError:
+        raise RegistryError("`limit` must be a whole number") from None
+
+
+async def _first_sweep(site: Site) -> None:
+    if not site.registry.is_swept.is_set():
+        await run_in_threadpool(site.registry.is_swept.wait)

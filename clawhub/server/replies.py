@@ -1,0 +1,119 @@
+"""The replies that take work to make: a version's zip, its verification and its verdict."""
+
+import io
+import zipfile
+from urllib.parse import urlencode
+
+import msgspec
+from msgspec import Struct
+
+from clawhub.errors import AmbiguousError, ClawhubError, NotFoundError
+from clawhub.registry import catalog
+from clawhub.registry.base import Json
+from clawhub.registry.folder import FolderRegistry, fingerprints
+from clawhub.registry.stored import StoredSkill
+from clawhub.server.site import as_ref
+from clawhub.skill.files import CARD_FILE, META_FILE, is_binary
+
+_NOT_CLEAN = "security.status_not_clean"
+_REASONS = {
+    "clean": [],
+    "pending": [_NOT_CLEAN, "security.pending"],
+    "malicious": ["moderation.malware_blocked", _NOT_CLEAN],
+}
+
+
+class Question(Struct, rename="camel"):
+    """One item of a request for verdicts."""
+
+    slug: str
+    version: str
+    owner_handle: str | None = None
+
+
+def link(url: str, path: str, skill: StoredSkill, **query: str) -> str:
+    return f"{url}/api/v1/{path}?{urlencode({**query, 'ownerHandle': skill.owner})}"
+
+
+def detail(registry: FolderRegistry, skill: StoredSkill, version: str) -> bytes:
+    return msgspec.json.encode(catalog.detail(skill, registry.verdict(skill, version)))
+
+
+def zipped(registry: FolderRegistry, skill: StoredSkill, version: str) -> bytes:
+    """Laid out as the public registry does it, and byte for byte the same from every worker."""
+    meta = {
+        "ownerId": skill.owner,
+        "slug": skill.slug,
+        "version": version,
+        "publishedAt": skill.date(version),
+    }
+    files = {**skill.read(version), META_FILE: msgspec.json.format(msgspec.json.encode(meta), indent=2)}
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for path, content in files.items():
+            info = zipfile.ZipInfo(path)
+            info.create_system = 0  # No file modes.
+            archive.writestr(
+                info, content, zipfile.ZIP_STORED if is_binary(content) else zipfile.ZIP_DEFLATED
+            )
+    return buffer.getvalue()
+
+
+def verification(
+    registry: FolderRegistry, skill: StoredSkill, version: str, url: str, asked_by: str, tag: str | None
+) -> bytes:
+    files = {file["path"]: file for file in catalog.file_list(skill, version)}
+    card = files.pop(CARD_FILE, None)
+    source, *bundles = fingerprints(skill, version)
+    reply = {
+        "schema": "clawhub.skill.verify.v1",
+        **_judgement(registry, skill, version),
+        "pageUrl": link(url, f"skills/{skill.slug}", skill),
+        "publisherProfileUrl": None,
+        "resolvedFrom": asked_by,
+        "tag": tag,
+        "card": {"available": bool(card), "path": CARD_FILE, **(card or {})},
+        "artifact": {"sourceFingerprint": source, "bundleFingerprints": bundles, "files": [*files.values()]},
+        "provenance": {"source": "unavailable", "reason": "This registry records none."},
+        "signature": {"status": "unsigned"},
+    }
+    return msgspec.json.encode(reply)
+
+
+def verdict(registry: FolderRegistry, question: Question, url: str) -> Json:
+    echo = {"requestedSlug": question.slug, "requestedVersion": question.version}
+    if question.owner_handle:
+        echo["requestedOwnerHandle"] = question.owner_handle
+    missing = "skill"
+    try:
+        skill = registry.find(as_ref(question.slug, question.owner_handle))
+        missing = "version"
+        judgement = _judgement(registry, skill, registry.pick(skill, question.version))
+    except ClawhubError as error:
+        cause = "not_found" if isinstance(error, NotFoundError | AmbiguousError) else "unavailable"
+        failure = {"code": f"{missing}_{cause}", "message": error.message}
+        unknown = {"slug": question.slug, "version": None, "security": None, "error": failure}
+        return {**echo, **unknown, "ok": False, "decision": "fail", "reasons": [f"{missing}.{cause}"]}
+    return {
+        **echo,
+        **judgement,
+        "overview": judgement["security"]["summary"],
+        "skillUrl": link(url, f"skills/{skill.slug}", skill),
+        "securityAuditUrl": link(url, f"skills/{skill.slug}/verify", skill, version=question.version),
+    }
+
+
+def _judgement(registry: FolderRegistry, skill: StoredSkill, version: str) -> Json:
+    security = registry.security(skill, version)
+    return {
+        "ok": security["passed"],
+        "decision": "pass" if security["passed"] else "fail",
+        "reasons": _REASONS.get(security["status"], [_NOT_CLEAN]),
+        "slug": skill.slug,
+        "displayName": skill.display_name,
+        "publisherHandle": skill.owner,
+        "publisherDisplayName": skill.owner,
+        "version": version,
+        "createdAt": skill.date(version),
+        "security": security,
+    }

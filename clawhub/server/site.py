@@ -1,0 +1,141 @@
+"""What the endpoints share: the folder, who may read and write it, and the reading of a request."""
+
+from collections.abc import AsyncGenerator, Callable
+from ipaddress import ip_address
+from pathlib import Path
+from typing import Literal, TypeVar
+
+import msgspec
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import Response
+
+from clawhub.errors import RegistryError
+from clawhub.registry.stored import StoredSkill
+from clawhub.server.live import LiveRegistry
+from clawhub.server.memo import Memo
+from clawhub.server.tokens import Tokens
+from clawhub.server.uploads import Uploads
+from clawhub.skill.ref import SkillRef
+
+T = TypeVar("T")
+
+Access = Literal["public", "local", "private"]
+"""Who reads without a token: anyone, programs on this machine, or no one."""
+
+MAX_JSON_BYTES = 4 << 20
+NO_STORE = {"Cache-Control": "no-store"}
+
+_MEMO_BYTES = 112 << 20
+_PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-proto", "x-real-ip")
+
+
+class Site:
+    def __init__(self, folder: Path, access: Access, url: str | None = None) -> None:
+        self.registry = LiveRegistry(folder)
+        self.tokens, self.uploads = Tokens(folder), Uploads(folder)
+        self.access, self._url = access, url and url.rstrip("/")
+        self._replies = Memo(_MEMO_BYTES)
+
+    def url(self, request: Request) -> str:
+        """The address at which clients reach this server."""
+        return self._url or str(request.base_url).rstrip("/")
+
+    def admit_reader(self, request: Request) -> None:
+        if not (self.access == "public" or (self.access == "local" and _is_local(request))):
+            self.user(request)
+
+    def user(self, request: Request) -> str:
+        scheme, _, secret = request.headers.get("authorization", "").partition(" ")
+        token = self.tokens.find(secret.strip()) if scheme.lower() == "bearer" else None
+        if token is None:
+            raise RegistryError("Unauthorized: this needs a token from `clawhub serve-token add`", status=401)
+        return token.owner
+
+    def writer(self, request: Request) -> str:
+        try:
+            return self.user(request)
+        except RegistryError:
+            if self.tokens.all():
+                raise
+        hint = "its operator can run `clawhub serve-token add`"
+        raise RegistryError("this registry is read-only: it has no tokens", status=403, hint=hint)
+
+    async def skill(self, request: Request) -> StoredSkill:
+        ref = requested_ref(request)
+        if ref.owner or self.registry.knows(ref.slug):
+            return self.registry.find(ref)
+        return await run_in_threadpool(self.registry.find, ref)
+
+    async def remembered(
+        self, render: Callable[..., bytes], skill: StoredSkill, version: str, *details: str | None
+    ) -> bytes:
+        """`render(registry, skill, version, *details)`, from memory or else off the event loop."""
+        key = self.registry.key(skill, version, render, *details)
+        return self._replies.get(key) or self._replies.put(
+            key, await run_in_threadpool(render, self.registry, skill, version, *details)
+        )
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return host == "localhost" or ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+def _is_local(request: Request) -> bool:
+    """Not so for what a proxy passes on, or for a web page whose own name has been pointed at loopback."""
+    headers = request.headers
+    host = headers.get("host", "").lower()
+    name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
+    return is_loopback(name) and set(headers.keys()).isdisjoint(_PROXY_HEADERS)
+
+
+def as_ref(slug: str, owner: str | None) -> SkillRef:
+    return SkillRef(slug.strip().lower(), (owner or "").strip().lower().removeprefix("@") or None)
+
+
+def requested_ref(request: Request, owner: str | None = None) -> SkillRef:
+    query = request.query_params
+    slug = request.path_params.get("slug") or required(request, "slug")
+    return as_ref(slug, owner or query.get("ownerHandle") or query.get("owner"))
+
+
+def required(request: Request, name: str) -> str:
+    if not (value := request.query_params.get(name)):
+        raise RegistryError(f"the query parameter `{name}` is missing")
+    return value
+
+
+async def limited(request: Request, max_bytes: int) -> AsyncGenerator[bytes, None]:
+    """The body, refused as soon as it is known to be too long."""
+    too_large = RegistryError(f"the request is larger than the limit of {max_bytes:,} bytes", status=413)
+    if int(request.headers.get("content-length", 0)) > max_bytes:
+        raise too_large
+    async for chunk in request.stream():
+        max_bytes -= len(chunk)
+        if max_bytes < 0:
+            raise too_large
+        yield chunk
+
+
+async def read_body(request: Request, max_bytes: int) -> bytes:
+    return b"".join([chunk async for chunk in limited(request, max_bytes)])
+
+
+async def read_json(request: Request, shape: type[T], max_bytes: int = MAX_JSON_BYTES) -> T:
+    return decode(await read_body(request, max_bytes) or b"{}", shape)
+
+
+def decode(text: bytes | str, shape: type[T]) -> T:
+    try:
+        return msgspec.json.decode(text, type=shape)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise RegistryError(f"the request is not valid: {error}") from error
+
+
+def json_reply(value: object, status: int = 200) -> Response:
+    """Bytes are taken to be JSON already."""
+    body = value if isinstance(value, bytes) else msgspec.json.encode(value)
+    return Response(body, status, NO_STORE, "application/json")
