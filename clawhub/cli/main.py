@@ -21,7 +21,11 @@ SECTIONS = {
         "tools": "tools",
     },
     "Find skills": {"browse": "search explore inspect"},
-    "Check what is installed": {"review": "diff verify audit", "agent": "status prompt run node"},
+    "Check what is installed": {
+        "review": "diff verify audit",
+        "status": "status",
+        "agent": "prompt run node",
+    },
     "Write and publish": {
         "author": "new lint",
         "publish": "publish sync",

@@ -63,6 +63,15 @@ class Terminal(Reporter):
         """One line that is no part of the result."""
         self._write(sys.stderr, parts)
 
+    def paragraph(self, text: str) -> None:
+        """Running text, wrapped for a terminal."""
+        import shutil
+        import textwrap
+
+        width = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
+        for line in textwrap.wrap(one_line(text), width):
+            self.say(line)
+
     def json(self, value: object) -> None:
         import json
 

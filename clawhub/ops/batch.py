@@ -8,7 +8,7 @@ from clawhub.errors import AmbiguousError, ClawhubError
 from clawhub.ops.dependencies import needs_of
 from clawhub.ops.environment import Environment
 from clawhub.ops.offers import channel_of, find_offer
-from clawhub.ops.report import Outcome, Report
+from clawhub.ops.report import Outcome, Report, commit
 from clawhub.ops.target import Options, Target
 from clawhub.parallel import MAX_IN_FLIGHT, attempt_all
 from clawhub.skill.ref import Selector, SkillRef
@@ -53,13 +53,7 @@ class Batch:
         outcome.action, outcome.error = "failed", error
 
     def commit(self) -> Report:
-        changes = [c for c in self._changes.values() if c.step.moves_files or c.step.lock_changes]
-        failures = self._txn.commit([change.step for change in changes])
-        for change in changes:
-            if error := failures.get(change.step.id):
-                self.veto(change.outcome, error)
-            elif change.outcome.saved:
-                change.outcome.backup = self._txn.backup_of(change.step)
+        commit(self._txn, [(change.outcome, change.step) for change in self._changes.values()])
         return Report(self._env.workspace.skills_dir, self.outcomes, self._options.dry_run)
 
     def _stage(self, decide: Decide) -> "Change | Outcome":

@@ -17,6 +17,7 @@ from clawhub.ops.target import Target
 from clawhub.skill.digest import hash_files
 from clawhub.skill.files import SKILL_FILE, Files, as_installed
 from clawhub.skill.ref import SkillRef
+from clawhub.skill.source import SkillsSh
 from clawhub.workspace.edits import Baseline
 from clawhub.workspace.journal import Step
 from clawhub.workspace.lock import Entry
@@ -101,6 +102,8 @@ def _notes(target: Target) -> list[str]:
         notes.append(f"renamed from {target.skill.name}")
     if target.offer.release.verdict == "pending" and not target.is_locked:
         notes.append("the registry has not finished scanning this version")
+    if isinstance(target.offer.source, SkillsSh) and not target.is_locked:
+        notes.append("the registry has not scanned this skill")
     return notes
 
 

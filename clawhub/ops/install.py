@@ -5,7 +5,6 @@ from functools import partial
 from pathlib import Path
 
 from clawhub.errors import ClawhubError, RegistryError, UsageError, attempt
-from clawhub.logins import without_credentials
 from clawhub.ops.batch import Batch
 from clawhub.ops.environment import Environment
 from clawhub.ops.offers import Channel, channel_of, find_offer, locked_offer
@@ -49,7 +48,7 @@ def install(
     requests += listed.requests if listed else []
     env.workspace.refresh()
     with Batch(env, "install", options) as batch:
-        jobs = ((label(request), partial(decide, env, request, options)) for request in requests)
+        jobs = ((_label(request), partial(decide, env, request, options)) for request in requests)
         batch.plan(jobs, label="Installing")
         return batch.commit()
 
@@ -64,8 +63,8 @@ def with_version(requests: list[Request], version: str | None) -> list[Request]:
     raise UsageError("--version goes with one registry skill that names no version itself")
 
 
-def label(request: Request) -> str:
-    return without_credentials(str(request))
+def _label(request: Request) -> str:
+    return str(request.without_credentials() if isinstance(request, GitRepository) else request)
 
 
 def decide(env: Environment, request: Request, options: Options) -> Target | Outcome:

@@ -102,7 +102,7 @@ def find_offer(
 def locked_offer(
     env: Environment, skill: Skill, channel: Channel | None = None, *, ask: bool = False
 ) -> Offer:
-    """The very bytes that the lock names. With `ask`, the registry gives its verdict even on a cached copy."""
+    """The very bytes that the lock names. With `ask`, even a cached copy gets a fresh verdict."""
     entry = skill.entry
     assert entry.version
     trusts_cache = env.offline or entry.source or not ask

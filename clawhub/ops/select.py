@@ -18,7 +18,7 @@ class Choice(Struct, frozen=True):
 
 
 def choose(registry: Registry, ref: SkillRef, selector: Selector, *, min_age: int = 0) -> Choice:
-    """The latest version if it fits, else the highest that does. An exact version is exempt from `min_age`."""
+    """The latest version if it fits, else the highest that does. `min_age` spares an exact version."""
     if selector.version:
         return _exact(registry, ref, selector.version)
     head = registry.release(ref, tag=selector.tag)

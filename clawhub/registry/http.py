@@ -6,12 +6,13 @@ from tempfile import SpooledTemporaryFile
 import msgspec
 
 from clawhub import archive
-from clawhub.errors import ClawhubError, HostedOnGitHubError, IntegrityError, NotFoundError
+from clawhub.errors import ClawhubError, HostedOnGitHubError, NotFoundError
 from clawhub.parallel import attempt_all
 from clawhub.registry import wire
 from clawhub.registry.api import Api, scope
 from clawhub.registry.base import Json, Match, Publication, Published, Registry, VersionInfo
 from clawhub.skill.files import MAX_SKILL_BYTES, MAX_SKILL_FILES, Files, authored
+from clawhub.skill.folder import read_skill_zip
 from clawhub.skill.ref import SkillRef, is_name
 from clawhub.skill.release import Release, Verdict
 
@@ -53,10 +54,7 @@ class HttpRegistry(Registry):
         query = {"slug": ref.slug, **scope(ref), "version": release.version}
         with SpooledTemporaryFile(1 << 20) as zipped:
             self.api.send("GET", "download", query=query, sink=zipped, max_bytes=MAX_SKILL_BYTES)
-            try:
-                files = archive.read_zip(zipped, max_files=MAX_SKILL_FILES, max_bytes=MAX_SKILL_BYTES)
-            except IntegrityError as error:
-                raise IntegrityError(f"the download of {release} is refused: {error}") from error
+            files = read_skill_zip(zipped, f"the download of {release}")
         release.check(files)
         return files
 

@@ -1,18 +1,20 @@
-"""Reading a skill from a folder on disk."""
+"""Reading a skill from a folder or a zip, within the limits."""
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import IO
 
 from clawhub import fs
-from clawhub.archive import check_totals
+from clawhub.archive import check_totals, read_zip
+from clawhub.errors import IntegrityError
 from clawhub.skill.files import MAX_SKILL_BYTES, MAX_SKILL_FILES, is_installable
 
 
-def _is_content(path: str) -> bool:
+def is_content(path: str) -> bool:
     return is_installable(path) and path.rpartition("/")[2] not in ("node_modules", "__pycache__")
 
 
-def read_folder(folder: Path, wanted: Callable[[str], bool] = _is_content) -> dict[str, bytes]:
+def read_folder(folder: Path, wanted: Callable[[str], bool] = is_content) -> dict[str, bytes]:
     """The regular files whose paths, and whose folders' paths, are `wanted`. Links are not followed."""
     found = {
         path: entry
@@ -22,3 +24,12 @@ def read_folder(folder: Path, wanted: Callable[[str], bool] = _is_content) -> di
     size = sum(entry.stat().st_size for entry in found.values())
     check_totals(len(found), size, max_files=MAX_SKILL_FILES, max_bytes=MAX_SKILL_BYTES)
     return {path: Path(entry.path).read_bytes() for path, entry in found.items()}
+
+
+def read_skill_zip(zipped: IO[bytes], what: str, *, strip: int = 0, under: str = "") -> dict[str, bytes]:
+    try:
+        return read_zip(
+            zipped, max_files=MAX_SKILL_FILES, max_bytes=MAX_SKILL_BYTES, strip=strip, under=under
+        )
+    except IntegrityError as error:
+        raise IntegrityError(f"{what} is refused: {error}") from error

@@ -19,6 +19,11 @@ def is_name(text: str) -> bool:
     return bool(_NAME.fullmatch(text)) and ".." not in text
 
 
+def slug_from(name: str) -> str:
+    """The slug that the official CLI makes of a folder's name. Empty if nothing of it is ASCII."""
+    return re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")
+
+
 class SkillRef(Struct, frozen=True):
     """A skill in a registry. Without an owner, the registry picks one or calls it ambiguous."""
 

@@ -35,6 +35,11 @@ class GitRepository(_Source, frozen=True, tag="git"):
     ref: str | None = None
     subdirectory: str = ""
 
+    def without_credentials(self) -> "GitRepository":
+        """Over ssh the user's name is part of the address; over http it can be a token."""
+        keep = r"\1\2@" if self.url.startswith("ssh:") else r"\1"
+        return GitRepository(re.sub(r"^(\w+://)([^/:]*)[^/]*@", keep, self.url), self.ref, self.subdirectory)
+
     def __str__(self) -> str:
         fragment = f"#subdirectory={self.subdirectory}" if self.subdirectory else ""
         return f"git+{self.url}{f'@{self.ref}' if self.ref else ''}{fragment}"

@@ -122,8 +122,8 @@ def read_lock(path: Path) -> Lock:
         return Lock()
     try:
         document = msgspec.json.decode(text, type=Fields)
-        if (found := document.get("version", FORMAT_VERSION)) != FORMAT_VERSION:
-            raise FormatError(f"{path} has format version {found!r}", hint="upgrade clawhub to read it")
+        if (found := msgspec.convert(document.get("version", FORMAT_VERSION), int)) > FORMAT_VERSION:
+            raise NewerLockError(f"{path} has format version {found!r}", hint="upgrade clawhub to read it")
         skills = msgspec.convert(document.get("skills"), dict[str, Any])
         return Lock({key: _read_entry(key, fields) for key, fields in skills.items()}, document)
     except (ValueError, RecursionError) as error:
@@ -133,6 +133,10 @@ def read_lock(path: Path) -> Lock:
 def write_lock(workdir: Path, lock: Lock) -> None:
     path = workdir / RECORD_FOLDERS[0] / "lock.json"
     fs.write_atomic(path.resolve(), fs.pretty_json(lock.document()), durable=True)
+
+
+class NewerLockError(FormatError):
+    """A later release wrote the lock. It is neither read nor repaired."""
 
 
 class DamagedLockError(FormatError):

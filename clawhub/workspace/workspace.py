@@ -1,6 +1,7 @@
 """A workdir: its lock, and the skill folders that the lock speaks of."""
 
 import os
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
@@ -95,6 +96,17 @@ class Workspace:
         if not found:
             raise NotFoundError(f"not installed in {self.skills_dir}", hint="`clawhub list` shows what is")
         return found[0]
+
+    def pick(self, names: Iterable[str]) -> list[Skill]:
+        """The skills named, or with no names all of them, as of now."""
+        self.refresh()
+        picked = []
+        for name in names:
+            try:
+                picked.append(self.find(name))
+            except NotFoundError as error:
+                raise NotFoundError(f"{name} is {error}", hint=error.hint) from None
+        return picked or self.skills()
 
     def untracked(self) -> list[Path]:
         """The skill folders that the lock does not mention."""

@@ -1,0 +1,216 @@
+"""The commands that change which skills are installed."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from clawhub.cli.common import command, dry_run_option, json_option, yes_option
+from clawhub.cli.outcomes import show, show_errors, to_json, version_text
+from clawhub.cli.ui import Styled, count, ui
+from clawhub.errors import UsageError
+
+if TYPE_CHECKING:
+    from clawhub.ops.environment import Environment
+    from clawhub.ops.report import Report
+
+min_age_option = click.option(
+    "--min-age", metavar="AGE", help="Take only versions at least this old, e.g. 7d."
+)
+
+
+def _fetching_options(function: Callable[..., None]) -> Callable[..., None]:
+    """What `install` and `update` share."""
+    options = [
+        click.option("--version", metavar="VERSION", help="The version of the one skill named."),
+        click.option("--force", is_flag=True, help="Take the release over your edits, and back those up."),
+        click.option(
+            "--allow-suspicious", is_flag=True, help="Accept a suspicious verdict or a high finding."
+        ),
+        click.option(
+            "--force-install", "unverified", is_flag=True, help="Take a GitHub skill not yet verified."
+        ),
+        min_age_option,
+        click.option("--no-deps", is_flag=True, help="Leave out the skills that these need."),
+        click.option("--with-tools", is_flag=True, help="Also install the programs that they need."),
+        yes_option,
+        dry_run_option,
+        json_option,
+    ]
+    for option in reversed(options):
+        function = option(function)
+    return function
+
+
+@command(
+    example="""clawhub install weather @acme/notes@1.4.0 'changelog>=1,<2'
+clawhub install -r skills.toml --with-tools --yes
+clawhub install --frozen"""
+)
+@click.argument("refs", nargs=-1, metavar="[REF]...")
+@click.option("-r", "--requirements", "manifest", metavar="FILE", help="Install what a skills.toml lists.")
+@click.option("--frozen", is_flag=True, help="Fail rather than change the lock.")
+@_fetching_options
+def install(
+    env: "Environment",
+    refs: tuple[str, ...],
+    no_deps: bool,
+    with_tools: bool,
+    yes: bool,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Install skills, or with no argument restore the lock.
+
+    REF is SLUG or @OWNER/SLUG, with an optional @VERSION, @TAG or range; or ./FOLDER, ./FILE.zip,
+    git+URL[@REF][#subdirectory=PATH] or skills-sh:OWNER/REPO/SLUG. With --offline, only the cache is used.
+    """
+    if refs or options["manifest"] or options["version"]:
+        from clawhub.ops.install import install
+
+        report = install(env, refs, deps=not no_deps, **options)
+    else:
+        from clawhub.ops.restore import restore
+
+        report = restore(
+            env, **{key: options[key] for key in ("force", "allow_suspicious", "frozen", "dry_run")}
+        )
+    _finish(env, report, "already installed", with_tools=with_tools, yes=yes, in_json=as_json)
+
+
+@command(example="clawhub update --all\nclawhub update notes --version 1.4.0")
+@click.argument("refs", nargs=-1, metavar="[REF]...")
+@click.option("--all", "everything", is_flag=True, help="Update every skill that is not pinned.")
+@_fetching_options
+def update(
+    env: "Environment",
+    refs: tuple[str, ...],
+    everything: bool,
+    no_deps: bool,
+    with_tools: bool,
+    yes: bool,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Move skills to newer versions, keeping your edits.
+
+    Edits are merged with the release. On a conflict the skill stays exactly as it was.
+    """
+    if bool(refs) == everything:
+        raise UsageError("name the skills to update, or pass --all, but not both")
+    from clawhub.ops.update import update
+
+    report = update(env, refs or None, deps=not no_deps, **options)
+    _finish(env, report, "up to date", with_tools=with_tools, yes=yes, in_json=as_json)
+
+
+def _finish(
+    env: "Environment", report: "Report", unchanged: str, *, with_tools: bool, yes: bool, in_json: bool
+) -> None:
+    if not in_json:
+        show(report, in_json=False, unchanged=unchanged)
+    changed = [o for o in report.outcomes if o.action in ("installed", "updated", "restored")]
+    extra: dict[str, Any] = {}
+    if in_json:
+        show(report, in_json=True, **extra)
+    elif not report.outcomes:
+        ui.tell(f"No skills are installed in {report.skills_dir}")
+    elif changed and not report.dry_run:
+        ui.tell(f"OpenClaw picks {'it' if len(changed) == 1 else 'them'} up in its next session.")
+
+
+@command(example="clawhub outdated")
+@min_age_option
+@json_option
+def outdated(env: "Environment", min_age: str | None, as_json: bool) -> None:
+    """List the skills that have newer versions."""
+    from clawhub.ops.update import outdated
+
+    rows = outdated(env, min_age=min_age)
+    table = [
+        [
+            row.name,
+            *map(version_text, (row.version, row.wanted, row.latest)),
+            "pinned" if row.pinned else row.constraint or "",
+        ]
+        for row in rows
+        if row.wanted
+    ]
+    if as_json:
+        ui.json({"skills": list(map(to_json, rows))})
+    elif table:
+        ui.table(
+            [[Styled(title, "bold") for title in ("Skill", "Installed", "Wanted", "Latest", "")], *table]
+        )
+    elif not rows:
+        ui.tell(f"Everything in {env.workspace.skills_dir} is up to date.")
+    show_errors([(row.name, row.error) for row in rows if row.error])
+
+
+@command(example="clawhub uninstall notes --yes")
+@click.argument("refs", nargs=-1, required=True, metavar="REF...")
+@yes_option
+@dry_run_option
+@json_option
+def uninstall(env: "Environment", refs: tuple[str, ...], yes: bool, dry_run: bool, as_json: bool) -> None:
+    """Remove skills. Their folders go to a backup."""
+    from clawhub.ops.uninstall import uninstall
+
+    if not (yes or dry_run):
+        going = [o for o in uninstall(env, refs, dry_run=True).outcomes if o.action == "uninstalled"]
+        for outcome in going:
+            yours = [f"your {', '.join(outcome.saved)} will be moved to a backup"] if outcome.saved else []
+            for warning in outcome.notes + yours:
+                ui.warn(f"{outcome.name}: {warning}")
+        if going:
+            names = ", ".join(outcome.name for outcome in going)
+            ui.require_consent(f"Uninstall {names} from {env.workspace.skills_dir}?", yes=False)
+    report = uninstall(env, refs, dry_run=dry_run)
+    show(report, in_json=as_json)
+    if not as_json and any(outcome.backup for outcome in report.outcomes):
+        ui.tell("`clawhub rollback` undoes this.")
+
+
+@command(example="clawhub rollback\nclawhub rollback notes\nclawhub rollback --list")
+@click.argument("skills", nargs=-1, metavar="[SKILL]...")
+@click.option("--list", "listing", is_flag=True, help="Show the backups.")
+@click.option("--force", is_flag=True, help="Back up later edits that cannot be merged.")
+@dry_run_option
+@json_option
+def rollback(
+    env: "Environment", skills: tuple[str, ...], listing: bool, force: bool, dry_run: bool, as_json: bool
+) -> None:
+    """Undo the last install, update or uninstall, offline.
+
+    With no name, all that the last command changed is undone. What you edited since is kept.
+    """
+    from clawhub.ops.rollback import rollback
+
+    if listing:
+        _list_backups(env, skills, as_json)
+    else:
+        show(rollback(env, skills, force=force, dry_run=dry_run), in_json=as_json)
+
+
+def _list_backups(env: "Environment", skills: tuple[str, ...], in_json: bool) -> None:
+    import time
+
+    from clawhub.ops.rollback import backups
+    from clawhub.workspace.backups import KEPT_BACKUPS
+
+    changes = [change for change in backups(env) if not skills or change.name in skills]
+    if in_json:
+        ui.json({"backups": list(map(to_json, changes))})
+        return
+    ui.table(
+        [
+            time.strftime("%Y-%m-%d %H:%M", time.localtime(change.time)),
+            change.command,
+            change.name,
+            f"{version_text(change.before)} -> {version_text(change.after)}",
+            f"your files: {change.folder.relative_to(env.workdir)}" if change.holds_user_files else "",
+        ]
+        for change in changes
+    )
+    total = count(len({change.backup for change in changes}), "backup")
+    ui.tell(f"{total}. The last {KEPT_BACKUPS} are kept, and any older one that holds your files.")

@@ -1,0 +1,110 @@
+"""The commands that read or annotate the lock."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from clawhub.cli.common import command, dry_run_option, json_option
+from clawhub.cli.outcomes import show, to_json
+from clawhub.cli.ui import Part, Styled, count, ui
+
+if TYPE_CHECKING:
+    from clawhub.ops.environment import Environment
+    from clawhub.ops.installed import Installed
+
+_STATES = {
+    "missing": "missing; `clawhub install` restores it",
+    "differs": "not as locked; run `clawhub install`",
+    "untracked": "not in the lock",
+}
+
+
+@command("list", example="clawhub list")
+@json_option
+def list_skills(env: "Environment", as_json: bool) -> None:
+    """List the installed skills."""
+    from clawhub.ops.installed import installed
+
+    skills = installed(env)
+    if as_json:
+        ui.json({"skillsDir": env.workspace.skills_dir, "skills": list(map(to_json, skills))})
+    elif skills:
+        ui.table(map(_row, skills))
+    else:
+        ui.tell(f"No skills are installed in {env.workspace.skills_dir}")
+
+
+def _row(skill: "Installed") -> list[Part]:
+    pin = f"pinned ({skill.pin_reason})" if skill.pin_reason else "pinned"
+    remarks = [pin if skill.pinned else None, skill.constraint, skill.source, _STATES.get(skill.state)]
+    version = skill.version or "-"
+    style = "yellow" if skill.state in ("missing", "differs") else "dim"
+    return [
+        skill.name,
+        version if "." in version else version[:14],
+        Styled(", ".join(filter(None, remarks)), style),
+    ]
+
+
+@command(example='clawhub pin notes --reason "2.0 drops the export"')
+@click.argument("refs", nargs=-1, required=True, metavar="REF...")
+@click.option("--reason", help="Why, for whoever reads the lock.")
+@dry_run_option
+@json_option
+def pin(env: "Environment", refs: tuple[str, ...], reason: str | None, dry_run: bool, as_json: bool) -> None:
+    """Hold skills at their versions."""
+    from clawhub.ops.pin import pin
+
+    show(pin(env, refs, reason=reason, dry_run=dry_run), in_json=as_json)
+
+
+@command(example="clawhub unpin notes")
+@click.argument("refs", nargs=-1, required=True, metavar="REF...")
+@dry_run_option
+@json_option
+def unpin(env: "Environment", refs: tuple[str, ...], dry_run: bool, as_json: bool) -> None:
+    """Let pinned skills be updated again."""
+    from clawhub.ops.pin import unpin
+
+    show(unpin(env, refs, dry_run=dry_run), in_json=as_json)
+
+
+@command(example="clawhub freeze > skills.toml")
+@json_option
+def freeze(env: "Environment", as_json: bool) -> None:
+    """Print a skills.toml with the exact installed versions."""
+    from clawhub.ops.installed import freeze
+
+    text = freeze(env)
+    if as_json:
+        import tomllib
+
+        ui.json(tomllib.loads(text))
+    else:
+        for line in text.removesuffix("\n").split("\n"):
+            ui.say(line)
+
+
+@command(example="clawhub lock --repair")
+@click.option("--repair", is_flag=True, help="Rebuild it from what is readable and the origin records.")
+@dry_run_option
+@json_option
+def lock(env: "Environment", repair: bool, dry_run: bool, as_json: bool) -> None:
+    """Check the lock, or repair a damaged one."""
+    from clawhub.ops.repair import repair_lock
+
+    if not repair:
+        env.workspace.refresh()
+    result = repair_lock(env, dry_run=dry_run or not repair)
+    contents = f"{count(len(result.skills), 'skill')}, {len(result.pinned)} pinned"
+    if as_json:
+        ui.json(to_json(result))
+    elif not result.damage:
+        ui.say(f"{result.path} is sound: {contents}")
+    elif not result.path.exists() and not (repair and result.skills):
+        ui.say(f"There is no lock in {env.workdir}")
+    else:
+        ui.say(f"{'Would repair' if dry_run else 'Repaired'} {result.path}: {contents}")
+        if result.backup:
+            ui.tell(f"The damaged file is kept as {result.backup}")
+            ui.tell("`clawhub install` brings the folders in line with the lock.")

@@ -1,0 +1,113 @@
+"""Showing what a command did to each skill."""
+
+import sys
+from collections import Counter
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from clawhub.cli.ui import Part, Styled, ui
+
+if TYPE_CHECKING:
+    from clawhub.audit.scan import Finding
+    from clawhub.errors import ClawhubError
+    from clawhub.ops.report import Outcome, Report
+
+# For each action: what was done, and what a dry run would do.
+_VERBS = {
+    "installed": ("Installed", "Would install"),
+    "updated": ("Updated", "Would update"),
+    "restored": ("Restored", "Would restore"),
+    "uninstalled": ("Uninstalled", "Would uninstall"),
+    "rolled-back": ("Rolled back", "Would roll back"),
+    "pinned": ("Pinned", "Would pin"),
+    "unpinned": ("Unpinned", "Would unpin"),
+}
+_SEVERITY_STYLES = {"high": "bold red", "medium": "yellow", "low": "dim"}
+_FEW = 5
+
+
+def version_text(version: str | None) -> str:
+    """`v1.2.0`, as the official CLI prints it; a commit is shortened."""
+    if version is None:
+        return "none"
+    return version[:12] if "." not in version else version if version.startswith("v") else f"v{version}"
+
+
+def to_json(record: msgspec.Struct) -> dict[str, Any]:
+    """A result with the official CLI's style of keys, and its error and success spelled out."""
+    fields = {_camel(name): value for name, value in msgspec.structs.asdict(record).items()}
+    if error := fields.get("error"):
+        fields["error"] = {"message": error.message, "hint": error.hint}
+    return ({"ok": record.ok} if hasattr(record, "ok") else {}) | fields
+
+
+def _camel(name: str) -> str:
+    first, *rest = name.split("_")
+    return first + "".join(map(str.title, rest))
+
+
+def show(report: "Report", *, in_json: bool, unchanged: str = "up to date", **extra: object) -> None:
+    """Errors go to stderr in either form, and set the exit code."""
+    if in_json:
+        skills = list(map(to_json, report.outcomes))
+        ui.json(
+            {"ok": report.ok, "dryRun": report.dry_run, "skillsDir": report.skills_dir, "skills": skills}
+            | extra
+        )
+    is_brief = sys.stdout.isatty() and len(report.outcomes) > _FEW
+    for outcome in [] if in_json else report.outcomes:
+        if outcome.action != "failed" and not (
+            is_brief and outcome.action == "unchanged" and not outcome.notes
+        ):
+            _show_outcome(outcome, report.dry_run, unchanged, is_brief)
+    show_errors([(outcome.name, outcome.error) for outcome in report.outcomes if outcome.error])
+    if not in_json and len(report.outcomes) > 1:
+        totals = Counter(outcome.action for outcome in report.outcomes)
+        words = {"unchanged": unchanged, "rolled-back": "rolled back"}
+        summary = ", ".join(f"{number} {words.get(action, action)}" for action, number in totals.items())
+        ui.tell(Styled(f"{'Dry run: ' if report.dry_run else ''}{summary} in {report.skills_dir}", "bold"))
+
+
+def finding_parts(finding: "Finding") -> list[Part]:
+    severity = Styled(finding.severity, _SEVERITY_STYLES[finding.severity])
+    return [severity, f" {finding.path}:{finding.line}: {finding.reason}"]
+
+
+def show_errors(errors: list[tuple[str, "ClawhubError"]]) -> None:
+    """One dead registry is one error, not a hundred."""
+    groups: dict[tuple[str, str | None], list[tuple[str, ClawhubError]]] = {}
+    for name, error in errors:
+        groups.setdefault((error.message, error.hint), []).append((name, error))
+    for group in groups.values():
+        ui.fail(group[0][1], ", ".join(name for name, _ in group))
+
+
+def _show_outcome(outcome: "Outcome", dry_run: bool, unchanged: str, is_brief: bool) -> None:
+    name, version = Styled(outcome.name, "bold"), version_text(outcome.version)
+    if outcome.action == "skipped":
+        ui.say(Styled("Skipped ", "yellow"), name, f": {'; '.join(outcome.notes)}")
+        return
+    if outcome.action == "unchanged":
+        ui.say(name, f" {unchanged} {version}")
+    else:
+        if outcome.action in ("updated", "rolled-back"):
+            change = f"{version_text(outcome.previous)} -> {version}"
+        elif outcome.action in ("installed", "restored") and not is_brief:
+            change = f"{version} -> {outcome.folder}"
+        else:
+            change = version_text(outcome.version or outcome.previous)
+        ui.say(Styled(f"{_VERBS[outcome.action][dry_run]} ", "green"), name, f" {change}")
+    for label, paths in (("merged your edits in", outcome.merged), ("kept your edits to", outcome.kept)):
+        if paths:
+            ui.say(f"  {label} {', '.join(paths)}")
+    if outcome.saved:
+        ui.say(f"  {'would back up' if dry_run else 'backed up'} your {', '.join(outcome.saved)}")
+    if outcome.backup:
+        ui.say(f"  backup: {outcome.backup}")
+    for note in outcome.notes:
+        ui.note(f"{outcome.name}: {note}")
+    for finding in outcome.findings[:_FEW]:
+        ui.tell(Styled("warning: ", "bold yellow"), f"{outcome.name}: ", *finding_parts(finding))
+    if (more := len(outcome.findings) - _FEW) > 0:
+        ui.note(f"{outcome.name}: `clawhub audit {outcome.name}` shows {more} more findings")

@@ -1,0 +1,122 @@
+"""The commands that show what is in an installed skill, and whether it can be trusted."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from clawhub.cli.common import command, json_option
+from clawhub.cli.outcomes import finding_parts, show_errors, to_json, version_text
+from clawhub.cli.ui import Styled, count, one_line, ui
+
+if TYPE_CHECKING:
+    from clawhub.ops.diff import Diff, FileDiff
+    from clawhub.ops.environment import Environment
+
+_LINE_STYLES = {"+": "green", "-": "red", "@": "cyan"}
+_VERDICT_STYLES = {"clean": "green", "suspicious": "bold red", "malicious": "bold red"}
+
+
+@command(example="clawhub diff notes\nclawhub diff notes --to latest")
+@click.argument("skill")
+@click.option("--to", metavar="VERSION", help="Show what this version, tag or `latest` would bring.")
+@json_option
+def diff(env: "Environment", skill: str, to: str | None, as_json: bool) -> None:
+    """Show your edits to a skill, or what an update would bring."""
+    from clawhub.ops.diff import diff
+
+    result = diff(env, skill, to=to)
+    if as_json:
+        ui.json(to_json(result))
+        return
+    if result.to:
+        _show_preview(result)
+    for file in result.files:
+        _show_file(file)
+    if not result.files:
+        ui.tell("No file differs." if to else f"{result.name} has no local edits.")
+
+
+def _show_preview(result: "Diff") -> None:
+    ui.say(Styled(result.name, "bold"), f" {version_text(result.version)} -> {version_text(result.to)}")
+    if result.verdict in ("suspicious", "pending"):
+        ui.say(Styled(f"The registry's verdict is: {result.verdict}", "bold yellow"))
+    for kind, items in result.new.items():
+        ui.say(Styled(f"New {kind}: ", "bold yellow"), ", ".join(items))
+    for finding in result.findings:
+        ui.say(Styled("New finding: ", "bold yellow"), *finding_parts(finding))
+    if entries := [info for info in result.changelog if info.changelog]:
+        ui.say(Styled("Changelog", "bold"))
+        ui.table(([info.version, one_line(info.changelog or "")] for info in entries), indent="  ")
+    if result.files:
+        ui.say()
+
+
+def _show_file(file: "FileDiff") -> None:
+    if not file.lines:
+        ui.say(Styled(f"{file.change.capitalize()}: {file.path}", "bold"))
+        return
+    ui.say(Styled(f"--- {'/dev/null' if file.change == 'added' else f'a/{file.path}'}", "bold"))
+    ui.say(Styled(f"+++ {'/dev/null' if file.change == 'removed' else f'b/{file.path}'}", "bold"))
+    for line in file.lines:
+        ui.say(Styled(line, _LINE_STYLES.get(line[:1], "")))
+
+
+@command(example="clawhub verify")
+@click.argument("skills", nargs=-1, metavar="[SKILL]...")
+@json_option
+def verify(env: "Environment", skills: tuple[str, ...], as_json: bool) -> None:
+    """Check installed files against the lock, offline."""
+    from clawhub.ops.verify import verify
+
+    results = verify(env, skills)
+    differing = [result for result in results if not result.ok]
+    ui.exit_code = int(bool(differing))
+    if as_json:
+        ui.json({"ok": not differing, "skills": list(map(to_json, results))})
+        return
+    for result in differing:
+        ui.say(
+            Styled(result.name, "bold"),
+            f" {version_text(result.version)}: ",
+            Styled(result.problem or "differs", "red"),
+        )
+        kinds = {"modified": result.modified, "missing": result.missing, "added": result.added}
+        ui.table(([kind, path] for kind, paths in kinds.items() for path in paths), indent="  ")
+    matching = f"{len(results) - len(differing)} of {count(len(results), 'skill')}"
+    ui.say(f"{matching} as locked in {env.workspace.skills_dir}")
+
+
+@command(example="clawhub audit\nclawhub audit ./my-skill --offline")
+@click.argument("targets", nargs=-1, metavar="[SKILL|PATH]...")
+@json_option
+def audit(env: "Environment", targets: tuple[str, ...], as_json: bool) -> None:
+    """Look for signs of malware: a tripwire, not a guarantee.
+
+    Asks the registry for its current verdicts, unless --offline, and reads every file. Exits 1 on a
+    malicious or suspicious verdict and on a high finding.
+    """
+    from clawhub.ops.audit import audit
+
+    results = audit(env, targets)
+    flagged = sum(not result.ok for result in results)
+    ui.exit_code = int(bool(flagged))
+    if as_json:
+        ui.json({"ok": not flagged, "skills": list(map(to_json, results))})
+    for result in [] if as_json else results:
+        if result.findings or result.verdict not in (None, "clean", "unscanned"):
+            version = f" {version_text(result.version)}" if result.version else ""
+            verdict = f"  registry: {result.verdict}" if result.verdict else ""
+            ui.say(
+                Styled(result.name, "bold"),
+                version,
+                Styled(verdict, _VERDICT_STYLES.get(result.verdict or "", "dim")),
+            )
+        for finding in result.findings:
+            ui.say("  ", *finding_parts(finding))
+            ui.say(Styled(f"    {finding.excerpt}", "dim"))
+    show_errors([(result.name, result.error) for result in results if result.error])
+    if not as_json:
+        findings = count(sum(len(result.findings) for result in results), "finding")
+        clean = sum(result.verdict == "clean" for result in results)
+        scanned = f"; the registry calls {clean} clean" if clean else ""
+        ui.say(f"Audited {count(len(results), 'skill')}: {findings}, {flagged} flagged{scanned}")

@@ -1,0 +1,76 @@
+"""Auditing skills: the registry's current verdict beside our own reading of their files."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from msgspec import Struct
+
+from clawhub.audit.scan import Finding, scan
+from clawhub.errors import ClawhubError, attempt
+from clawhub.ops.environment import Environment
+from clawhub.ops.offers import channels_of
+from clawhub.ops.trust import malicious, request_verdicts
+from clawhub.skill.folder import is_content, read_folder
+from clawhub.skill.receipt import tool_files
+from clawhub.skill.release import Verdict
+from clawhub.workspace.workspace import Skill, Workspace
+
+
+class Audit(Struct):
+    name: str
+    folder: Path
+    version: str | None = None
+    verdict: Verdict | None = None
+    """None where no registry was asked."""
+    findings: list[Finding] = []
+    error: ClawhubError | None = None
+
+    @property
+    def ok(self) -> bool:
+        grave = any(finding.severity == "high" for finding in self.findings)
+        return not (grave or self.error or self.verdict in ("malicious", "suspicious"))
+
+
+def audit(env: Environment, targets: Iterable[str] = ()) -> list[Audit]:
+    """Audit installed skills and folders; by default, all in the skills folder."""
+    workspace = env.workspace
+    workspace.refresh()
+    chosen = [_look_up(env, workspace, target) for target in targets]
+    chosen = chosen or [*workspace.skills(), *workspace.untracked()]
+    asked = [] if env.offline else [each for each in chosen if isinstance(each, Skill)]
+    verdicts = request_verdicts(env, asked, channels_of(env, asked), on_disk=True)
+    audits = [_read(each) for each in chosen]
+    for each, result in zip(chosen, audits, strict=True):
+        verdict = verdicts.result().get(each.name) if isinstance(each, Skill) else None
+        if isinstance(verdict, ClawhubError):
+            result.error = verdict
+        elif isinstance(each, Skill):
+            result.verdict = verdict
+            if verdict == "malicious":
+                result.error = malicious(env, each.ref, str(result.version), installed=True)
+    return audits
+
+
+def _look_up(env: Environment, workspace: Workspace, target: str) -> Skill | Path:
+    if isinstance(skill := attempt(workspace.find, target), Skill):
+        return skill
+    for folder in (env.path(target), workspace.skills_dir / target):
+        if folder.is_dir():
+            return folder
+    raise ClawhubError(f"{target} is neither an installed skill nor a folder", hint="see `clawhub list`")
+
+
+def _read(target: Skill | Path) -> Audit:
+    if isinstance(target, Skill):
+        result = Audit(
+            target.name, target.folder, target.origin.version if target.origin else target.entry.version
+        )
+    else:
+        result = Audit(target.name, target)
+    downloaded = tool_files(result.folder)
+    files = attempt(read_folder, result.folder, lambda path: is_content(path) and path not in downloaded)
+    if isinstance(files, ClawhubError):
+        result.error = files
+    else:
+        result.findings = scan(files)
+    return result

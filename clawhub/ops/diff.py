@@ -1,0 +1,160 @@
+"""Showing what the user changed in a skill, or what an update would."""
+
+import difflib
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from clawhub.audit.scan import Finding, hosts, new_findings
+from clawhub.errors import ClawhubError, UsageError
+from clawhub.ops import trust
+from clawhub.ops.baseline import baseline_of
+from clawhub.ops.environment import Environment
+from clawhub.ops.offers import Offer, channel_of, find_offer, locked_offer
+from clawhub.registry.base import VersionInfo
+from clawhub.skill.files import SKILL_FILE, Files, as_installed, authored, is_binary, with_lf
+from clawhub.skill.metadata import parse_skill
+from clawhub.skill.ref import Selector
+from clawhub.skill.release import Verdict
+from clawhub.skill.version import version_key
+from clawhub.workspace.edits import find_edits
+from clawhub.workspace.workspace import Skill
+
+_SCRIPT_SUFFIXES = (
+    ".sh",
+    ".bash",
+    ".zsh",
+    ".py",
+    ".js",
+    ".mjs",
+    ".cjs",
+    ".ts",
+    ".rb",
+    ".pl",
+    ".ps1",
+    ".bat",
+    ".cmd",
+)
+
+
+class FileDiff(Struct, frozen=True):
+    path: str
+    change: Literal["added", "removed", "modified"]
+    lines: list[str] | None
+    """Unified hunks. None for a binary file, and for one that the user added, which may hold secrets."""
+
+
+class Diff(Struct, frozen=True):
+    name: str
+    version: str | None
+    files: list[FileDiff]
+    to: str | None = None
+    verdict: Verdict | None = None
+    new: dict[str, list[str]] = {}
+    """The variables, programs, installers, skills, scripts and hosts that only `to` has."""
+    findings: list[Finding] = []
+    changelog: list[VersionInfo] = []
+
+
+def diff(env: Environment, skill: str, *, to: str | None = None) -> Diff:
+    """The user's edits; or with `to` (a version, a tag or `latest`), what that release changes."""
+    (found,) = env.workspace.pick([skill])
+    return _incoming(env, found, Selector.parse(to)) if to else _local(env, found)
+
+
+def _local(env: Environment, skill: Skill) -> Diff:
+    if not skill.folder.is_dir():
+        raise ClawhubError(f"{skill.folder} is missing", hint="`clawhub install` restores it")
+    baseline = baseline_of(env, skill)
+    edits = find_edits(skill.folder, baseline)
+    files = [FileDiff(path, "added", None) for path in edits.added]
+    for path in (*edits.modified, *edits.missing):
+        old, live = baseline.read(path), skill.folder / path
+        new = live.read_bytes() if live.is_file() and not live.is_symlink() else b""
+        if old is None:
+            env.reporter.warn(f"the original of {path} is neither in the cache nor to be had from its source")
+        lines = None if old is None else _hunks(old, new)
+        files.append(FileDiff(path, "modified" if path in edits.modified else "removed", lines))
+    return Diff(skill.name, skill.entry.version, sorted(files, key=lambda file: file.path))
+
+
+def _incoming(env: Environment, skill: Skill, selector: Selector) -> Diff:
+    offer = _offer(env, skill, selector)
+    release = offer.release
+    if release.verdict == "malicious":
+        raise trust.malicious(env, release.ref, release.version)
+    old, new = (as_installed(authored(each.fetch())) for each in (locked_offer(env, skill), offer))
+    files = [
+        FileDiff(
+            path,
+            "added" if path not in old else "modified" if path in new else "removed",
+            _hunks(old.get(path, b""), new.get(path, b"")),
+        )
+        for path in sorted(old.keys() | new.keys())
+        if old.get(path) != new.get(path)
+    ]
+    before, after = _reach(old), _reach(new)
+    gained = {kind: sorted(after[kind] - before[kind]) for kind in after if after[kind] - before[kind]}
+    changelog = _changelog(env, skill, offer)
+    return Diff(
+        skill.name,
+        skill.entry.version,
+        files,
+        release.version,
+        release.verdict,
+        gained,
+        new_findings(old, new),
+        changelog,
+    )
+
+
+def _offer(env: Environment, skill: Skill, selector: Selector) -> Offer:
+    source = skill.entry.source
+    if not (source and source.is_foreign):
+        return find_offer(env, channel_of(env, skill), skill.ref, selector)
+    if selector.tag != "latest":
+        raise UsageError(f"{skill.name} comes from {source}, which has no versions", hint="use --to latest")
+    from clawhub.ops.sources import source_offer
+
+    return source_offer(env, source, skill.ref, skill.registry)
+
+
+def _reach(files: Files) -> dict[str, set[str]]:
+    """What a release asks of the machine, and what it can touch."""
+    meant = parse_skill(files.get(SKILL_FILE, b""), "").intended
+    return {
+        "variables": {*meant.env, *filter(None, [meant.primary_env])},
+        "programs": {*meant.bins, *meant.any_bins},
+        "config": set(meant.config),
+        "installers": {msgspec.json.encode(spec.raw).decode() for spec in meant.install},
+        "skills": set(meant.skills),
+        "scripts": {
+            p for p, data in files.items() if data.startswith(b"#!") or p.lower().endswith(_SCRIPT_SUFFIXES)
+        },
+        "hosts": hosts(files),
+    }
+
+
+def _changelog(env: Environment, skill: Skill, offer: Offer) -> list[VersionInfo]:
+    if offer.source or env.offline or offer.release.version == skill.entry.version:
+        return []
+    low, high = version_key(skill.entry.version or ""), version_key(offer.release.version)
+    versions = env.registry_at(channel_of(env, skill).serving).versions(offer.release.ref)
+    crossed = [
+        info
+        for info in versions
+        if low < version_key(info.version) < high or info.version == offer.release.version
+    ]
+    return sorted(crossed, key=lambda info: version_key(info.version), reverse=True)
+
+
+def _hunks(old: bytes, new: bytes) -> list[str] | None:
+    if is_binary(old) or is_binary(new):
+        return None
+    return list(difflib.unified_diff(_lines(old), _lines(new), lineterm=""))[2:]
+
+
+def _lines(content: bytes) -> list[str]:
+    text = with_lf(content).decode(errors="backslashreplace")
+    return text.removesuffix("\n").split("\n") if text else []

@@ -1,0 +1,73 @@
+"""Reading what is installed, as a list or as a `skills.toml`."""
+
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from clawhub.ops.environment import Environment
+from clawhub.workspace.workspace import Skill, holds_skill
+
+
+class Installed(Struct, frozen=True):
+    name: str
+    folder: Path
+    state: Literal["installed", "missing", "differs", "untracked"]
+    """`differs`: the folder holds another release than the lock wants. `untracked`: not in the lock."""
+    version: str | None = None
+    owner: str | None = None
+    registry: str | None = None
+    source: str | None = None
+    constraint: str | None = None
+    pinned: bool = False
+    pin_reason: str | None = None
+
+
+def installed(env: Environment) -> list[Installed]:
+    """The skills in the lock, then the other skill folders. Offline."""
+    workspace = env.workspace
+    workspace.refresh()
+    others = (
+        Installed(folder.relative_to(workspace.skills_dir).as_posix(), folder, "untracked")
+        for folder in workspace.untracked()
+    )
+    return [*map(_describe, workspace.skills()), *others]
+
+
+def _describe(skill: Skill) -> Installed:
+    entry = skill.entry
+    return Installed(
+        skill.name,
+        skill.folder,
+        "installed" if skill.is_in_place else "differs" if holds_skill(skill.folder) else "missing",
+        entry.version,
+        skill.ref.owner,
+        skill.registry,
+        str(entry.source) if entry.source else None,
+        entry.constraint,
+        entry.pinned,
+        entry.pin_reason,
+    )
+
+
+def freeze(env: Environment) -> str:
+    """A `skills.toml` of the locked versions. Its relative paths start at the workdir."""
+    from msgspec.structs import replace
+
+    from clawhub.logins import DEFAULT_REGISTRY
+    from clawhub.skill.source import GitRepository
+    from clawhub.workspace.manifest import Wanted, render_manifest
+
+    def wanted(skill: Skill) -> Wanted:
+        source, version = skill.entry.source, skill.entry.version
+        if source and source.is_foreign:
+            return Wanted(
+                source=str(replace(source, ref=version) if isinstance(source, GitRepository) else source)
+            )
+        # A private skill's name must never resolve to a stranger's.
+        home = skill.registry or env.location
+        registry = None if home == DEFAULT_REGISTRY else env.workspace.as_recorded(home)
+        return Wanted("" if source else version or "", registry)
+
+    env.workspace.refresh()
+    return render_manifest((str(skill.ref), wanted(skill)) for skill in env.workspace.skills())

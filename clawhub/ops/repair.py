@@ -1,0 +1,67 @@
+"""Rebuilding a damaged lock from what is readable in it and from the origin records."""
+
+import time
+from contextlib import nullcontext
+from pathlib import Path
+
+from msgspec import Struct
+
+from clawhub import fs
+from clawhub.errors import FormatError
+from clawhub.ops.environment import Environment
+from clawhub.skill.version import version_key
+from clawhub.workspace.lock import Entry, Lock, NewerLockError, lock_path, read_lock, write_lock
+from clawhub.workspace.origin import entry_for
+from clawhub.workspace.salvage import salvage
+from clawhub.workspace.transaction import acquire
+
+
+class Repair(Struct, frozen=True):
+    path: Path
+    damage: str | None
+    """None if the lock was sound, and so was left alone."""
+    skills: dict[str, str | None]
+    pinned: list[str]
+    backup: Path | None = None
+    """The damaged lock, as it was."""
+
+
+def repair_lock(env: Environment, *, dry_run: bool = False) -> Repair:
+    """Where the sides of a merge conflict differ, a pinned entry wins, and then the higher version."""
+    workspace = env.workspace
+    path = lock_path(workspace.workdir)
+    with nullcontext() if dry_run or not path.parent.is_dir() else acquire(workspace):
+        try:
+            lock, damage = read_lock(path), None if path.exists() else "it is missing"
+        except NewerLockError:
+            raise
+        except FormatError as error:
+            damage = error.message
+        backup = None
+        if damage:
+            damaged = path.read_bytes() if path.exists() else b""
+            # PowerShell saves UTF-16; with its NUL bytes gone, the ASCII of a lock reads again.
+            lock = _rebuild(env, damaged.replace(b"\0", b"").decode(errors="ignore"))
+            if damaged and not dry_run:
+                backup = workspace.local / f"lock-damaged-{time.time_ns()}.json"
+                fs.write_atomic(backup, damaged)
+            if not dry_run and (damaged or path.exists() or list(lock)):
+                write_lock(workspace.workdir, lock)
+    return Repair(path, damage, {e.key: e.version for e in lock}, [e.key for e in lock if e.pinned], backup)
+
+
+def _rebuild(env: Environment, text: str) -> Lock:
+    workspace = env.workspace
+    read = {key: max(sides, key=_precedence) for key, sides in salvage(text).items()}
+    keys = {entry.folder_name: key for key, entry in read.items()}
+    for name in workspace.folder_names():
+        key = keys.get(name, name)
+        installed, entry = entry_for(key, workspace.skills_dir / name), read.get(key)
+        if installed and (entry is None or entry.version in (None, installed.version)):
+            kept = {k: v for k, v in entry.fields.items() if v} if entry else {}
+            read[key] = installed.changed(**kept)
+    return Lock(read)
+
+
+def _precedence(entry: Entry) -> tuple[bool, object]:
+    return entry.pinned, version_key(entry.version or "")

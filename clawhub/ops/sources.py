@@ -1,0 +1,194 @@
+"""Offers from outside a registry's own storage: GitHub, skills.sh, git, a folder or a zip."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from clawhub import archive
+from clawhub.errors import ClawhubError, IntegrityError, NotFoundError, TooYoungError
+from clawhub.logins import variable
+from clawhub.ops.environment import Environment
+from clawhub.ops.offers import Channel, Offer, find_offer, offer_in_hand
+from clawhub.ops.select import is_old_enough
+from clawhub.skill.digest import content_digest, hash_files
+from clawhub.skill.files import SKILL_FILE, Files, authored, find_skill_file
+from clawhub.skill.folder import read_folder, read_skill_zip
+from clawhub.skill.ignore import IGNORE_FILES, is_always_hidden, officially_visible
+from clawhub.skill.metadata import parse_skill
+from clawhub.skill.ref import Selector, SkillRef, is_name, slug_from
+from clawhub.skill.release import Release, Verdict
+from clawhub.skill.source import GitHubBacked, GitRepository, LocalPath, SkillsSh, Source, is_commit
+
+if TYPE_CHECKING:
+    from clawhub.registry.github import Snapshot
+    from clawhub.registry.http import HttpRegistry
+
+
+def source_offer(
+    env: Environment,
+    source: Source,
+    ref: SkillRef | None,
+    registry: str | None,
+    *,
+    version: str | None = None,
+    min_age: int = 0,
+    unverified: bool = False,
+) -> Offer:
+    """What `source` has now, or had at `version`. A skill that is installed keeps its `ref`."""
+    if isinstance(source, LocalPath):
+        path = Path(os.path.normpath(env.workdir / source.path))
+        files = _read_zip(path) if path.is_file() else _read_folder(env, path)
+        version = f"local-{content_digest(hash_files(files))[:8]}"
+        return _offer(env, source, ref or _name(files, path.stem), version, files)
+    if env.offline:
+        raise NotFoundError(f"{source} is not in the cache", hint="run it once without --offline")
+    if isinstance(source, GitRepository):
+        from clawhub.registry import git
+
+        commit, files = git.fetch(source, version, env.environ)
+        folder = (source.subdirectory or source.url.removesuffix(".git")).rpartition("/")[2]
+        return _offer(env, source.without_credentials(), ref or _name(files, folder), commit, files)
+    ref = ref or SkillRef(str(source).rpartition("/")[2])
+    return _hosted_offer(env, source, ref, registry or env.location, version, min_age, unverified)
+
+
+def as_recorded(env: Environment, source: Source) -> Source:
+    """A source as it was typed, in the form that the lock keeps."""
+    if isinstance(source, LocalPath):
+        path = env.path(source.path)
+        if path.drive != env.workdir.drive:
+            return LocalPath(str(path))
+        relative = Path(os.path.relpath(path, env.workdir)).as_posix()
+        return LocalPath(relative if relative.startswith("../") else f"./{relative}")
+    return source.without_credentials() if isinstance(source, GitRepository) else source
+
+
+def is_same_place(one: Source | None, other: Source) -> bool:
+    if isinstance(one, GitRepository) and isinstance(other, GitRepository):
+        return replace(one, ref=None) == replace(other, ref=None)
+    return str(one) == str(other)
+
+
+def _offer(
+    env: Environment,
+    source: Source,
+    ref: SkillRef,
+    version: str,
+    files: Files,
+    registry: str | None = None,
+    verdict: Verdict = "unscanned",
+) -> Offer:
+    release = Release(ref, version, hash_files(authored(files)), verdict)
+    env.cache.put(release, registry, files)
+    return offer_in_hand(release, files, registry, source)
+
+
+def _name(files: Files, folder: str) -> SkillRef:
+    main = find_skill_file(files)
+    if main is None:
+        raise IntegrityError(f"it has no {SKILL_FILE}", hint="name the folder that holds that file")
+    for slug in map(slug_from, (parse_skill(files[main], folder).name, folder)):
+        if is_name(slug):
+            return SkillRef(slug)
+    raise ClawhubError("it has no name to install it under", hint=f"give its {SKILL_FILE} an ASCII `name:`")
+
+
+def _read_folder(env: Environment, folder: Path) -> Files:
+    """An author's `.env`, `.git` and ignored files are no part of the skill."""
+    if not folder.is_dir():
+        raise NotFoundError(f"{folder} does not exist")
+    skills_dir = env.workspace.skills_dir.resolve()
+    if folder.resolve().is_relative_to(skills_dir) or skills_dir.is_relative_to(folder.resolve()):
+        hint = "keep the source outside the skills folder, and the skills folder outside the source"
+        raise ClawhubError(f"it overlaps {env.workspace.skills_dir}", hint=hint)
+
+    def is_wanted(path: str) -> bool:
+        name = path.rpartition("/")[2]
+        return path in IGNORE_FILES or not (is_always_hidden(name) or name == "__pycache__")
+
+    files = read_folder(folder, is_wanted)
+    visible = dict.fromkeys([*officially_visible(files), *filter(None, [find_skill_file(files)])])
+    archive.check_paths(visible)
+    return {path: files[path] for path in visible}
+
+
+def _read_zip(path: Path) -> Files:
+    """Zipping a folder puts its name in front of every path, and macOS adds a folder of its own."""
+    with path.open("rb") as file:
+        files = read_skill_zip(file, path.name)
+    files = {name: content for name, content in files.items() if not name.startswith("__MACOSX/")}
+    if all("/" in name for name in files) and len({name.partition("/")[0] for name in files}) == 1:
+        return {name.partition("/")[2]: content for name, content in files.items()}
+    return files
+
+
+def _hosted_offer(
+    env: Environment,
+    source: SkillsSh | GitHubBacked,
+    ref: SkillRef,
+    location: str,
+    version: str | None,
+    min_age: int,
+    unverified: bool,
+) -> Offer:
+    from clawhub.registry.github import Snapshot, locate
+
+    if version and source.repo:
+        return _snapshot_offer(env, source, ref, location, Snapshot(source.repo, source.path, version))
+    registry = _server(env, location)
+    verdict: Verdict | None = None
+    changed_at = None
+    if isinstance(source, GitHubBacked):
+        detail = registry.summary(ref)
+        ref = SkillRef(ref.slug, ref.owner or (detail.owner and detail.owner.handle) or None)
+        verdict, changed_at = detail.flag, detail.skill and detail.skill.updated_at
+    found = locate(
+        registry.api, ref if isinstance(source, GitHubBacked) else source.name, unverified=unverified
+    )
+    if found.github is None or (version and not is_commit(version)):
+        copy = SkillRef.parse(found.canonical_ref or str(ref))
+        return find_offer(env, Channel(location, location), copy, Selector(version), min_age=min_age)
+    snapshot = found.github
+    if version not in (None, snapshot.commit):
+        snapshot = Snapshot(snapshot.repo, snapshot.path, str(version))
+    elif not is_old_enough(int(changed_at) if changed_at else None, min_age):
+        hint = "wait, or pass --min-age 0"
+        raise TooYoungError(f"{ref} {snapshot.commit[:12]} is not known to have the minimum age", hint=hint)
+    return _snapshot_offer(env, source, ref, location, snapshot, verdict or "unscanned")
+
+
+def _snapshot_offer(
+    env: Environment,
+    source: SkillsSh | GitHubBacked,
+    ref: SkillRef,
+    location: str,
+    snapshot: "Snapshot",
+    verdict: Verdict = "unscanned",
+) -> Offer:
+    from clawhub.registry.github import CODELOAD, download
+
+    source = replace(source, repo=snapshot.repo, path=snapshot.path)
+    for known in env.cache.releases(location, ref) if snapshot.content_hash else ():
+        if known.version == snapshot.commit and (
+            cached := env.cache.get(ref.slug, known.version, known.digest)
+        ):
+            with suppress(IntegrityError):
+                snapshot.check(cached[1])
+                return offer_in_hand(replace(known, verdict=verdict), cached[1], location, source)
+    name = "GITHUB_CODELOAD_BASE_URL"
+    codeload = variable(env.environ, name) or env.environ.get(f"OPENCLAW_CLAWHUB_{name}") or CODELOAD
+    return _offer(
+        env, source, ref, snapshot.commit, download(env.http, codeload, snapshot), location, verdict
+    )
+
+
+def _server(env: Environment, location: str) -> "HttpRegistry":
+    from clawhub.registry.http import HttpRegistry
+
+    registry = env.registry_at(location)
+    if not isinstance(registry, HttpRegistry):
+        raise NotFoundError(f"{location} is a folder, and lists nothing on GitHub or skills.sh")
+    return registry
