@@ -29,6 +29,8 @@ class OpenClaw:
 
     def __init__(self, environ: Mapping[str, str], cwd: Path) -> None:
         self.environ, self.cwd = environ, cwd
+        self.config_files: list[Path] = []
+        """The config file and its includes, as far as they have been read."""
 
     @cached_property
     def os_home(self) -> Path:
@@ -65,28 +67,22 @@ class OpenClaw:
         return next(filter(os.path.exists, candidates), candidates[0])
 
     @cached_property
-    def _included(self) -> tuple[dict[str, Any], list[Path]]:
+    def _written(self) -> dict[str, Any]:
         if not os.path.exists(self.config_path):
-            return {}, []
+            return {}
         from clawhub.openclaw.configfile import read_config
 
-        extra = self.environ.get("OPENCLAW_INCLUDE_ROOTS", "").split(os.pathsep)
-        return read_config(self.config_path, [self.resolve(root) for root in strings(extra)])
-
-    @property
-    def config_files(self) -> list[Path]:
-        """The config file and every file that it includes."""
-        return self._included[1]
+        extra = strings(self.environ.get("OPENCLAW_INCLUDE_ROOTS", "").split(os.pathsep))
+        return read_config(self.config_path, [self.resolve(root) for root in extra], self.config_files)
 
     @cached_property
     def config(self) -> dict[str, Any]:
         """The config with `$include` and `${VAR}` resolved. Empty if there is no file."""
-        written = self._included[0]
-        if not written:
+        if not self._written:
             return {}
         from clawhub.openclaw.configfile import substitute
 
-        resolved: dict[str, Any] = substitute(written, self.variables)
+        resolved: dict[str, Any] = substitute(self._written, self.variables)
         return resolved
 
     @cached_property
@@ -94,11 +90,17 @@ class OpenClaw:
         """The environment inside OpenClaw: the process's, then two `.env` files, then the config's."""
         from clawhub.openclaw.configfile import gather_variables
 
-        return gather_variables(self.environ, self.cwd, self.state, self._included[0].get("env"))
+        return gather_variables(self.environ, self.cwd, self.state, self._written.get("env"))
 
     def setting(self, path: str) -> Any:
         """The value at a dotted path such as `skills.install.preferBrew`, or None."""
         return lookup(self.config, *filter(None, path.split(".")))
+
+    def locate(self, *keys: str) -> str:
+        """`file:line` of a setting that is there, for a message about it."""
+        from clawhub.openclaw.configfile import locate
+
+        return locate(self.config_files, keys)
 
     def resolve(self, path: str) -> Path:
         """A path as OpenClaw reads it: relative to the current folder, not to the config file."""
@@ -146,12 +148,15 @@ class OpenClaw:
         around = [name for name, space in spaces.items() if real.is_relative_to(space)]
         return max(around, key=lambda name: len(spaces[name].parts), default=None)
 
-    def configured_workspace(self) -> Path | None:
-        """Where an install with no other clue lands. None if there is no sign of OpenClaw."""
+    @property
+    def is_present(self) -> bool:
+        """Whether there is any sign that OpenClaw is used here."""
         chosen = self._path_variable("OPENCLAW_WORKSPACE_DIR")
-        if not (chosen or os.path.exists(self.config_path) or os.path.isdir(self._default_workspace())):
-            return None
-        return self.workspace(self.choose_agent(self.cwd))
+        return bool(chosen) or os.path.exists(self.config_path) or os.path.isdir(self._default_workspace())
+
+    def configured_workspace(self) -> Path | None:
+        """Where an install with no other clue lands."""
+        return self.workspace(self.choose_agent(self.cwd)) if self.is_present else None
 
     def choose_agent(self, folder: Path) -> str:
         """The agent that someone working in `folder` means."""

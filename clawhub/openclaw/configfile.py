@@ -9,23 +9,20 @@ from typing import Any
 
 from clawhub.errors import FormatError
 from clawhub.fs import read_text
+from clawhub.openclaw.names import is_dangerous, is_safe_from_a_project
 
 _MAX_INCLUDE_DEPTH = 10
 _MAX_INCLUDE_BYTES = 2 * 1024 * 1024
 _MAX_NESTING = 64
 _REFERENCE = re.compile(r"\$(\$?)\{([A-Z_][A-Z0-9_]*)\}")
 
-# A `.env` in the current folder may be a stranger's, so OpenClaw lets it steer nothing.
-_NOT_FROM_A_PROJECT = re.compile(r"(OPENCLAW|CLAWHUB)_.*")
 
-
-def read_config(path: Path, include_roots: Sequence[Path]) -> tuple[dict[str, Any], list[Path]]:
-    """The config with its includes merged in, and every file that was read."""
-    includes = _Includes([path.parent, *include_roots])
-    config = includes.read((path,))
+def read_config(path: Path, include_roots: Sequence[Path], files: list[Path]) -> dict[str, Any]:
+    """The config with its includes merged in. Each file is added to `files`, also one that is broken."""
+    config = _Includes([path.parent, *include_roots], files).read((path,))
     if not isinstance(config, dict):
         raise FormatError(f"{path}:1: the config must be an object", hint="write it as { key: value }")
-    return config, includes.files
+    return config
 
 
 def read_json5(path: Path) -> Any:
@@ -50,10 +47,24 @@ def read_json5(path: Path) -> Any:
         ) from None
 
 
+def locate(files: Sequence[Path], words: Sequence[str]) -> str:
+    """`file:line` of the last word, in the file that has most of the words in this order."""
+    places = []
+    for path in files:
+        text, position, found = read_text(path), 0, []
+        for word in words:
+            if match := re.compile(rf"(?<![\w-]){re.escape(word)}([\"']|\s*:)").search(text, position):
+                position = match.end()
+            found.append(bool(match))
+        places.append((found[::-1], path, text.count("\n", 0, position) + 1))
+    _, path, line = max(places, key=lambda place: place[0])
+    return f"{path}:{line}"
+
+
 class _Includes:
-    def __init__(self, roots: Sequence[Path]) -> None:
+    def __init__(self, roots: Sequence[Path], files: list[Path]) -> None:
         self.roots = [Path(os.path.realpath(root)) for root in roots]
-        self.files: list[Path] = []
+        self.files = files
 
     def read(self, chain: tuple[Path, ...]) -> Any:
         """Read the last file of a chain in which each includes the next."""
@@ -75,9 +86,9 @@ class _Includes:
     def _locate(self, target: object, chain: tuple[Path, ...]) -> Path:
         path = Path(os.path.normpath(chain[-1].parent / str(target)))
         if cause := self._refusal(path, chain) if isinstance(target, str) else "it is not a path":
-            lines = enumerate(read_text(chain[-1]).split("\n"), 1)
-            line = next((number for number, text in lines if str(target) in text), 1)
-            raise FormatError(f"{chain[-1]}:{line}: cannot include {target}: {cause}")
+            raise FormatError(
+                f"{locate(chain[-1:], ['$include', str(target)])}: cannot include {target}: {cause}"
+            )
         return path
 
     def _refusal(self, path: Path, chain: tuple[Path, ...]) -> str | None:
@@ -114,15 +125,20 @@ def substitute(value: Any, variables: Mapping[str, str]) -> Any:
     return value
 
 
+def unresolved(text: str) -> list[str]:
+    """The variables that a value still refers to after `substitute`."""
+    return [name for _, name in _REFERENCE.findall(text)]
+
+
 def gather_variables(environ: Mapping[str, str], cwd: Path, state: Path, section: object) -> dict[str, str]:
     """Merge the sources of variables. `section` is the config's `env`, which has the last word."""
     project = _read_dotenv(cwd / ".env")
-    project = {name: value for name, value in project.items() if not _NOT_FROM_A_PROJECT.fullmatch(name)}
+    project = {name: value for name, value in project.items() if is_safe_from_a_project(name)}
     variables = _read_dotenv(state / ".env") | project | dict(environ)
     for table in (section.get("vars"), section) if isinstance(section, dict) else ():
         for name, value in table.items() if isinstance(table, dict) else ():
-            settled = isinstance(value, str) and not _REFERENCE.search(value)
-            if settled and value.strip() and not variables.get(name, "").strip():
+            settled = isinstance(value, str) and not unresolved(value)
+            if settled and value.strip() and not variables.get(name, "").strip() and not is_dangerous(name):
                 variables[name] = value
     return variables
 

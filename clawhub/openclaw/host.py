@@ -34,6 +34,14 @@ def find_program(name: str, folders: list[str]) -> str | None:
     return None if "\0" in name else next((path for path in candidates if os.access(path, os.X_OK)), None)
 
 
+def all_programs(folders: list[str]) -> list[str]:
+    """The name of every program in these folders."""
+    readable = (folder for folder in folders if os.path.isdir(folder) and os.access(folder, os.R_OK))
+    paths = (os.path.join(folder, name) for folder in readable for name in os.listdir(folder))
+    names = {os.path.basename(path) for path in paths if os.access(path, os.X_OK)}
+    return sorted(filter(str.isprintable, names))
+
+
 def _usual_folders(environ: Mapping[str, str], home: Path) -> list[Path]:
     """Where package managers put programs. A service's PATH often lacks these."""
 

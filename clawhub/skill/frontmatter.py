@@ -17,6 +17,7 @@ MAX_BYTES = 256_000
 _OPENING = re.compile(r"(\s*)---[^\S\n]*\n")
 _CLOSING = re.compile(r"^---[^\S\n]*$\n?", re.MULTILINE)
 _KEY_LINE = re.compile(r"([A-Za-z0-9_-]+):\s*(.*)")
+_ENTRY = re.compile(r"([a-z_]+):[ \t]+(.*)")
 _SIMPLE_LINE = re.compile(
     r"""([A-Za-z][A-Za-z0-9_-]{0,99}):[ ]+
     (?: "([^"\\]*)" | '([^']*)' | (\{.*\}) | (\w[^\t]*) )""",
@@ -153,7 +154,7 @@ def _parse_with_repairs(lines: list[str]) -> dict[str, Any]:
             values = yaml12.load("\n".join(lines))
             break
         except YamlError as failure:
-            match = _KEY_LINE.fullmatch(lines[min(failure.line, len(lines)) - 1])
+            match = _ENTRY.fullmatch(lines[min(failure.line, len(lines)) - 1])
             if not match or match[1] in repaired or not _is_repairable(match[1], match[2].strip(), failure):
                 raise
             repaired.add(match[1])

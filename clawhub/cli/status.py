@@ -1,0 +1,233 @@
+"""`status`: what the agent loads, and why not the rest."""
+
+from __future__ import annotations
+
+import sys
+from collections import Counter
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import click
+
+from clawhub.cli.common import command, json_option
+from clawhub.cli.ui import Styled, count, one_line, ui
+from clawhub.errors import ClawhubError, UsageError
+
+if TYPE_CHECKING:
+    from clawhub.openclaw.survey import Survey
+    from clawhub.openclaw.verdict import SkillStatus
+    from clawhub.ops.environment import Environment
+    from clawhub.ops.status import Provenance
+
+_STATES = {
+    "ready": Styled("ready", "green"),
+    "missing": Styled("missing", "yellow"),
+    "disabled": Styled("disabled", "dim"),
+    "shadowed": Styled("shadowed", "cyan"),
+    "skipped": Styled("skipped", "red"),
+    "over-limit": Styled("over limit", "red"),
+}
+_SOURCES = {
+    "openclaw-workspace": "Workspace",
+    "agents-skills-project": "Project (.agents/skills)",
+    "agents-skills-personal": "Personal (~/.agents/skills)",
+    "openclaw-managed": "Managed, for all agents",
+    "openclaw-workshop": "Workshop",
+    "openclaw-custodian": "Bundled, for the system agent",
+    "openclaw-bundled": "Bundled",
+    "openclaw-extra": "Plugins and extra folders",
+    "openclaw-node": "On nodes",
+}
+_MAX_NAME_COLUMN = 24
+
+
+@command(example="clawhub status\nclawhub status weather\nclawhub status --agent ops --check")
+@click.argument("skill", required=False)
+@click.option("--check", is_flag=True, help="Exit 1 unless all locked skills (or SKILL) are ready.")
+@click.option("--watch", is_flag=True, help="Redraw when a SKILL.md or the config changes.")
+@click.option("--node", "nodes", multiple=True, metavar="REPORT", help="Add a `clawhub node --json` report.")
+@json_option
+def status(
+    env: Environment, skill: str | None, check: bool, watch: bool, nodes: tuple[str, ...], as_json: bool
+) -> None:
+    """Show which skills the agent loads, and why not the rest.
+
+    Reads OpenClaw's config and folders as OpenClaw does, and changes nothing. With SKILL it also
+    shows that skill's origin, local edits and slash command. --agent ID picks the agent.
+    """
+    from clawhub.ops import status as ops
+
+    if watch:
+        if check:
+            raise UsageError("--watch never ends, so it cannot be combined with --check")
+        return _watch(env, skill, nodes, as_json)
+    report = ops.status(env, skill, nodes=nodes)
+    _show(env, report, detailed=bool(skill), as_json=as_json)
+    if check:
+        failures = (
+            {skill: first for first in report.skills[0].reasons[:1]} if skill else ops.not_ready(env, report)
+        )
+        for name, reason in failures.items():
+            ui.fail(ClawhubError(reason.cause, hint=reason.fix), f"{name} is not ready")
+    return None
+
+
+def _watch(env: Environment, skill: str | None, nodes: tuple[str, ...], as_json: bool) -> None:
+    from clawhub.ops.watch import watch_status
+
+    with suppress(KeyboardInterrupt):
+        for result in watch_status(env, skill, nodes=nodes):
+            if not as_json:
+                click.clear()
+            if isinstance(result, ClawhubError):
+                ui.fail(result)
+            else:
+                ui.exit_code = 0
+                _show(env, result, detailed=bool(skill), as_json=as_json)
+            sys.stdout.flush()
+            ui.tell(Styled("Watching for changes. Ctrl-C stops.", "dim"))
+
+
+def _show(env: Environment, report: Survey, *, detailed: bool, as_json: bool) -> None:
+    if as_json:
+        ui.json(_as_json(report, detailed))
+    elif detailed:
+        for position, skill in enumerate(report.skills):
+            if position:
+                ui.say()
+            _show_details(env, skill)
+    else:
+        _show_all(env, report)
+    for warning in report.warnings:
+        ui.warn(warning)
+
+
+def _show_all(env: Environment, report: Survey) -> None:
+    # The user's own skills come last, where a long listing leaves them on the screen.
+    for source in reversed(report.sources):
+        if skills := [skill for skill in report.skills if skill.source == source]:
+            ui.say(Styled(_SOURCES[source], "bold"))
+            width = min(max(len(skill.name) for skill in skills), _MAX_NAME_COLUMN)
+            for skill in skills:
+                _show_row(env, skill, width)
+            ui.say()
+    tally: Counter[str] = Counter(skill.state for skill in report.skills)
+    totals = ", ".join(f"{tally[state]:,} {label.text}" for state, label in _STATES.items() if state in tally)
+    ui.say(f"Agent {report.agent}, in {short_path(env, str(report.workspace))}")
+    ui.say(Styled(count(len(report.skills), "skill"), "bold"), totals and f": {totals}")
+
+
+def _show_row(env: Environment, skill: SkillStatus, width: int) -> None:
+    label, name = _STATES[skill.state], f"{skill.name:{width}}  "
+    cause = skill.reasons[0].cause if skill.reasons else ""
+    beside = bool(cause) and _INDENT + len(name) + len(cause) <= _LINE_WIDTH
+    ui.say("  ", label, " " * (_INDENT - 2 - len(label.text)), name + cause if beside else skill.name)
+    _show_remarks(env, skill, _INDENT + 2, first_cause_shown=beside)
+
+
+def _show_remarks(env: Environment, skill: SkillStatus, indent: int, *, first_cause_shown: bool) -> None:
+    for position, reason in enumerate(skill.reasons):
+        if position or not first_cause_shown:
+            remark(indent, reason.cause)
+        if not (skill.listing or skill.node):
+            show_place(env, indent, skill.location, reason)
+        if skill.shadowed_by:
+            remark(indent, short_path(env, skill.shadowed_by), Styled("by ", "dim"))
+        show_fix(indent, reason)
+    for warning in skill.warnings:
+        remark(indent, warning.cause, Styled("warning: ", "yellow"))
+        if warning.line:
+            show_place(env, indent, skill.location, warning)
+        show_fix(indent, warning)
+    if skill.state == "ready" and skill.listing and not skill.listing.model_visible:
+        remark(indent, "kept out of the prompt by disable-model-invocation")
+
+
+def _show_details(env: Environment, skill: SkillStatus) -> None:
+    from clawhub.ops.status import provenance
+
+    ui.say(Styled(skill.name, "bold"), ": ", _STATES[skill.state])
+    _show_remarks(env, skill, 2, first_cause_shown=False)
+    ui.say()
+    rows = {"source": _SOURCES[skill.source], "file": short_path(env, skill.location)}
+    rows |= _origin_rows(provenance(skill)) | _declared_rows(skill)
+    width = max(map(len, rows)) + 2
+    for key, value in rows.items():
+        remark(2, value, Styled(f"{key:{width}}", "dim"))
+
+
+def _declared_rows(skill: SkillStatus) -> dict[str, str]:
+    if not skill.manifest or skill.manifest.skipped:
+        return {}
+    gates = skill.manifest.metadata
+    needs = {"os": gates.os, "bins": gates.bins, "anyBins": gates.any_bins, "env": gates.env}
+    rows = {"description": one_line(skill.manifest.description), "config key": skill.key}
+    rows |= {
+        f"requires {kind}": ", ".join(names) for kind, names in (needs | {"config": gates.config}).items()
+    }
+    for key, value in _command(skill).items():
+        rows[key] = str(value).lower() if isinstance(value, bool) else value or ""
+    return {key: value for key, value in rows.items() if value}
+
+
+def _origin_rows(origin: Provenance | None) -> dict[str, str]:
+    if origin is None:
+        return {"origin": "not installed from a registry"}
+    name = f"@{origin.owner}/{origin.slug}" if origin.owner else origin.slug
+    edits = "; ".join(f"{kind} {', '.join(paths)}" for kind, paths in (origin.edits or {}).items() if paths)
+    return {
+        "origin": f"{name} {origin.version}" + (f" from {origin.registry}" if origin.registry else ""),
+        "local edits": (edits or "none") if origin.edits else f"see `clawhub diff {origin.slug}`",
+    }
+
+
+def _command(skill: SkillStatus) -> dict[str, str | bool | None]:
+    """The settings of the skill's slash command, under their names in the front matter."""
+    if not (manifest := skill.manifest):
+        return {}
+    keys = ("command-dispatch", "command-tool", "command-arg-mode")
+    return {
+        "user-invocable": manifest.user_invocable,
+        "disable-model-invocation": manifest.disable_model_invocation,
+        **{key: manifest.field(key, key.replace("-", "_")) for key in keys},
+    }
+
+
+def _as_json(report: Survey, detailed: bool) -> dict[str, object]:
+    """`skills` is OpenClaw's own list. The rest is what that list leaves out."""
+    from clawhub.ops.status import provenance
+
+    def unlisted(*states: str) -> list[dict[str, object]]:
+        return [
+            {
+                "name": skill.name,
+                "source": skill.source,
+                "file": skill.location,
+                "line": skill.reasons[0].line,
+            }
+            | {"cause": skill.reasons[0].cause, "fix": skill.reasons[0].fix}
+            | ({"by": skill.shadowed_by} if skill.shadowed_by else {"state": skill.state})
+            for skill in report.skills
+            if not skill.listing and skill.state in states
+        ]
+
+    def verdict(skill: SkillStatus) -> dict[str, object]:
+        details = {"origin": provenance(skill), "command": _command(skill)} if detailed else {}
+        found = {
+            "state": skill.state,
+            "file": skill.location,
+            "reasons": skill.reasons,
+            "warnings": skill.warnings,
+        }
+        return {"name": skill.name, **found, **details}
+
+    return {
+        "workspaceDir": report.workspace,
+        "managedSkillsDir": report.managed,
+        "agentId": report.agent,
+        "skills": [skill.listing for skill in report.skills if skill.listing],
+        "skipped": unlisted("skipped", "over-limit", "disabled"),
+        "shadowed": unlisted("shadowed"),
+        "verdicts": [verdict(skill) for skill in report.skills if skill.listing],
+        "warnings": report.warnings,
+    }
