@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from clawhub.cli.common import command, json_option
-from clawhub.cli.status import short_path
+from clawhub.cli.remarks import remark, short_path, show_fix, show_place
 from clawhub.cli.ui import Part, Styled, count, ui
 from clawhub.errors import ClawhubError
 
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from clawhub.ops.run import Invocation
 
 _BAR_WIDTH = 24
+_INDENT = 17
 _FATES: dict[str, Part] = {
     "full": "",
     "shortened": Styled("shortened", "yellow"),
@@ -168,13 +169,10 @@ def _show_node(env: Environment, report: NodeReport) -> None:
         ([Styled("published  ", "green"), each.name, each.location] for each in report.skills), indent="  "
     )
     for skill in report.unpublished:
-        reason = skill.reason
-        ui.say("  ", Styled("unpublished", "yellow"), f"  {skill.name}: {reason.cause}")
-        ui.say(
-            " " * 17, Styled("in ", "dim"), short_path(env, skill.path), f":{reason.line}" * bool(reason.line)
-        )
-        if reason.fix:
-            ui.say(" " * 17, Styled("fix: ", "cyan"), reason.fix)
+        ui.say("  ", Styled("unpublished", "yellow"), f"  {skill.name}")
+        remark(_INDENT, skill.reason.cause)
+        show_place(env, _INDENT, skill.path, skill.reason)
+        show_fix(_INDENT, skill.reason)
     heading("MCP servers", None if report.mcp_servers else "none in nodeHost.mcp.servers")
     for server in report.mcp_servers:
         _show_server(server)
@@ -186,8 +184,8 @@ def _show_server(server: McpServer) -> None:
     state = Styled(f"{server.state:11}", _SERVER_STYLES[server.state])
     ui.say("  ", state, f"  {server.name} ", Styled(f"({server.transport})", "dim"))
     if server.state == "ready":
-        ui.say(" " * 17, f"tools: {', '.join(server.tools) or 'none'}")
+        remark(_INDENT, ", ".join(server.tools) or "none", Styled("tools: ", "dim"))
     if server.filtered_out:
-        ui.say(" " * 17, Styled(f"filtered out: {', '.join(server.filtered_out)}", "dim"))
+        remark(_INDENT, ", ".join(server.filtered_out), Styled("filtered out: ", "dim"))
     if server.reason:
-        ui.say(" " * 17, server.reason)
+        remark(_INDENT, server.reason)

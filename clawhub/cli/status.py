@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from clawhub.cli.common import command, json_option
+from clawhub.cli.remarks import remark, short_path, show_fix, show_place
 from clawhub.cli.ui import Styled, count, one_line, ui
 from clawhub.errors import ClawhubError, UsageError
 
@@ -39,6 +40,8 @@ _SOURCES = {
     "openclaw-node": "On nodes",
 }
 _MAX_NAME_COLUMN = 24
+_INDENT = 14
+_LINE_WIDTH = 80
 
 
 @command(example="clawhub status\nclawhub status weather\nclawhub status --agent ops --check")
@@ -57,19 +60,26 @@ def status(
     """
     from clawhub.ops import status as ops
 
+    if watch and check:
+        raise UsageError("--watch never ends, so it cannot be combined with --check")
     if watch:
-        if check:
-            raise UsageError("--watch never ends, so it cannot be combined with --check")
-        return _watch(env, skill, nodes, as_json)
+        _watch(env, skill, nodes, as_json)
+        return
     report = ops.status(env, skill, nodes=nodes)
     _show(env, report, detailed=bool(skill), as_json=as_json)
     if check:
-        failures = (
-            {skill: first for first in report.skills[0].reasons[:1]} if skill else ops.not_ready(env, report)
-        )
-        for name, reason in failures.items():
-            ui.fail(ClawhubError(reason.cause, hint=reason.fix), f"{name} is not ready")
-    return None
+        _check(env, report, skill)
+
+
+def _check(env: Environment, report: Survey, skill: str | None) -> None:
+    from clawhub.ops.status import not_ready
+
+    if skill:
+        failures = [(skill, reason) for reason in report.skills[0].reasons]
+    else:
+        failures = list(not_ready(env, report).items())
+    for name, reason in failures:
+        ui.fail(ClawhubError(reason.cause, hint=reason.fix), f"{name} is not ready")
 
 
 def _watch(env: Environment, skill: str | None, nodes: tuple[str, ...], as_json: bool) -> None:

@@ -35,7 +35,7 @@ def discover(
             if winner is skill:
                 skills.append(skill)
             elif os.path.realpath(winner.location) != os.path.realpath(skill.location):
-                skills.append(_shadowed(skill, winner.location, "a skill of the same name comes first"))
+                skills.append(_shadowed(skill, winner.location, _why_it_wins(winner, skill)))
         folders += walk.visited
     return skills, folders
 
@@ -79,8 +79,14 @@ def _source_slug(folder: str) -> str | None:
     return slug.strip() if isinstance(slug, str) else None
 
 
-def _shadowed(skill: SkillStatus, winner: str, cause: str, fix: str | None = None) -> SkillStatus:
-    return replace(skill, state="shadowed", shadowed_by=winner, reasons=(Reason(cause, fix),))
+def _why_it_wins(winner: SkillStatus, loser: SkillStatus) -> Reason:
+    if winner.folder.parent == loser.folder.parent:
+        return Reason("a later folder has the same `name`", "move one out, or change its `name`")
+    return Reason("a skill of the same name takes precedence")
+
+
+def _shadowed(skill: SkillStatus, winner: str, reason: Reason) -> SkillStatus:
+    return replace(skill, state="shadowed", shadowed_by=winner, reasons=(reason,))
 
 
 def _is_inside(path: str, folder: str) -> bool:
@@ -122,10 +128,8 @@ class _Walk:
         own = self._load(self.top)
         # Only a root's own `skills/` folder is still read, and only if the root's file is unusable.
         spared = [each for each in folders if own.state != "ready" and each.relative.startswith("skills/")]
-        cause, fix = f"a {SKILL_FILE} directly in a root hides all others", "move that file into a folder"
-        hidden = [
-            _shadowed(self._load(each), own.location, cause, fix) for each in folders if each not in spared
-        ]
+        reason = Reason(f"a {SKILL_FILE} directly in a root hides all others", "move that file into a folder")
+        hidden = [_shadowed(self._load(each), own.location, reason) for each in folders if each not in spared]
         return [own, *hidden, *self._load_within_limit(spared)]
 
     def _load_within_limit(self, folders: list[_Folder]) -> Iterator[SkillStatus]:

@@ -130,7 +130,9 @@ def _needs(skill: SkillStatus, manifest: Manifest, missing: Requirements, facts:
         yield Reason(f"needs the setting {path}", f"set {path} in OpenClaw's config")
 
 
-def _how_to_set(name: str, key: str, gates: Metadata) -> str:
+def _how_to_set(name: str, key: str, gates: Metadata) -> str | None:
+    if " " in name:
+        return None  # A slip in the front matter, which a warning explains.
     if is_dangerous(name):
         return f"set {name} in OpenClaw's own environment"
     return f"set {entry_path(key)}.{'apiKey' if name == gates.primary_env else f'env.{name}'}"

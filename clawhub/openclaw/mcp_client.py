@@ -7,8 +7,7 @@ import logging
 import os
 import ssl
 from collections.abc import AsyncIterator, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager
-from pathlib import Path
+from contextlib import asynccontextmanager
 from typing import Any
 
 from clawhub.errors import ClawhubError
@@ -67,16 +66,16 @@ class _Probe:
     @asynccontextmanager
     async def _transport(self) -> AsyncIterator[Any]:
         config = self.config
-        async with AsyncExitStack() as stack:
-            if config.command:
-                discarded = stack.enter_context(Path(os.devnull).open("w"))
-                transport = stdio_client(self._process(), errlog=discarded)
-            elif config.kind == "sse":
-                transport = sse_client(config.url, httpx_client_factory=lambda *_, **__: self._http())
-            else:
-                client = await stack.enter_async_context(self._http())
-                transport = streamable_http_client(config.url, http_client=client)
-            yield await stack.enter_async_context(transport)
+        if config.command:
+            with open(os.devnull, "w") as discarded:
+                async with stdio_client(self._process(), errlog=discarded) as streams:
+                    yield streams
+        elif config.kind == "sse":
+            async with sse_client(config.url, httpx_client_factory=lambda *_, **__: self._http()) as streams:
+                yield streams
+        else:
+            async with self._http() as http, streamable_http_client(config.url, http_client=http) as streams:
+                yield streams
 
     def _process(self) -> StdioServerParameters:
         config, openclaw = self.config, self.openclaw

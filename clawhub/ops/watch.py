@@ -67,7 +67,7 @@ def _what_to_watch(
         paths, debounce = set(before.paths), before.debounce_ms
     else:
         paths, debounce = set(report.folders), read_settings(openclaw, report.agent).load.watch_debounce_ms
-    paths = set(map(os.path.realpath, [*paths, *files]))
+    paths = set(map(os.path.realpath, paths.union(map(str, files))))
     return _Watched(frozenset(paths), frozenset(map(_nearest_folder, paths)), debounce)
 
 
