@@ -45,7 +45,7 @@ class Edit:
     def __init__(self, skill: StoredSkill, staging: Path) -> None:
         self.skill, self.index, self._staging = skill, skill.index, staging
         self._saved = fs.pretty_json(self.index)
-        if skill.versions:
+        if skill.versions and "latest" in self.index.tags:
             # Versions copied in by hand are about to enter the index, and must keep their claim to latest.
             self.index.tags["latest"] = skill.latest
 
@@ -65,7 +65,7 @@ class Edit:
             raise RegistryError(f"{skill.ref} {version} is refused: {error}") from error
         summary = summarize(files[find_skill_file(files) or ""], skill.slug)
         for path, content in files.items():
-            fs.write_atomic(self._staging / "new" / path, content, durable=True)
+            _write_new(self._staging / "new" / path, content)
 
         # Without this mark, the folder would pass for a version copied in by hand, with no verdict.
         self.index.versions[version] = Entry(state="incomplete")
@@ -78,7 +78,7 @@ class Edit:
     def save(self) -> None:
         content = fs.pretty_json(self.index)
         if content != self._saved:
-            fs.write_atomic(self._staging / INDEX_FILE, content, durable=True)
+            _write_new(self._staging / INDEX_FILE, content)
             os.makedirs(self.skill.folder, exist_ok=True)
             os.replace(self._staging / INDEX_FILE, os.path.join(self.skill.folder, INDEX_FILE))
             self._saved = content
@@ -100,3 +100,12 @@ def editing(root: Path, owner: str, slug: str) -> Iterator[Edit]:
             edit.save()
         finally:
             shutil.rmtree(staging, ignore_errors=True)
+
+
+def _write_new(path: Path, content: bytes) -> None:
+    """Staging needs no atomic write, but what it holds must be on the disk before a rename shows it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with open(path, "xb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())

@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from clawhub.errors import AmbiguousError, ClawhubError, NotFoundError, RegistryError, attempt
+from clawhub.logins import is_url
 from clawhub.registry import catalog
 from clawhub.registry.base import Json, Match, Publication, Published, Registry, VersionInfo
 from clawhub.registry.catalog import Card
 from clawhub.registry.stored import Entry, StoredSkill, is_prerelease, subfolders
-from clawhub.skill import digest
+from clawhub.skill import digest, rules
 from clawhub.skill.files import CARD_FILE, Files, authored
 from clawhub.skill.ref import SkillRef, is_name
 from clawhub.skill.release import Release, Verdict
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
 LOCAL_OWNER = "local"
 
 _HOST_NAME = re.compile(r"(localhost|[\w-]+(\.[\w-]+)+)(:\d+)?")
-_TAG = re.compile(r"(?![$_])[!-~]{1,128}")
 
 
 class FolderRegistry(Registry):
@@ -38,7 +38,7 @@ class FolderRegistry(Registry):
     def release(self, ref: SkillRef, *, version: str | None = None, tag: str | None = None) -> Release:
         skill = self.find(ref)
         version = self.pick(skill, version, tag)
-        hashes = authored({path: file.sha256 for path, file in skill.listing(version).items()})
+        hashes = authored(skill.hashes(version))
         created_at = skill.versions[version].created_at
         return Release(skill.ref, version, hashes, self.verdict(skill, version), created_at)
 
@@ -219,7 +219,9 @@ class FolderRegistry(Registry):
         if verdict == "unscanned":
             scanner, summary = None, "This version has not been scanned."
         elif source:
-            scanner, summary = "mirror", f"Verdict copied from {source}: {verdict}."
+            # A folder's path is no business of those who read this through a server.
+            origin = source if is_url(source) else "another registry"
+            scanner, summary = "mirror", f"Verdict copied from {origin}: {verdict}."
         else:
             scanner, summary = "operator", f"Verdict set by the operator of this registry: {verdict}."
         return {"status": verdict, "passed": verdict == "clean", "scanner": scanner, "summary": summary}
@@ -242,12 +244,12 @@ class FolderRegistry(Registry):
 
 def fingerprints(skill: StoredSkill, version: str) -> list[str]:
     """The fingerprint of the published files, then that of the bundle if there is a generated card."""
-    hashes = {path: file.sha256 for path, file in skill.listing(version).items()}
+    hashes = skill.hashes(version)
     bundle = [digest.fingerprint(hashes)] if CARD_FILE in hashes else []
     hashes.pop(CARD_FILE, None)
     return [digest.fingerprint(hashes), *bundle]
 
 
 def _check_tag(tag: str) -> None:
-    if not _TAG.fullmatch(tag):
-        raise RegistryError(f"{tag!r} is not a tag", hint="use printable ASCII, with no $ or _ in front")
+    if problem := rules.tag_problem(tag):
+        raise RegistryError(problem)

@@ -25,6 +25,7 @@ FORMAT = 1
 StoredVerdict = Literal["clean", "suspicious", "malicious", "pending", "unscanned"]
 
 _MAX_SUMMARY = 1024
+_MAX_NAME_BYTES = 255
 _LITTER = frozenset({".DS_Store", "__pycache__"})
 
 
@@ -91,6 +92,8 @@ def check_layout(sizes: dict[str, int]) -> None:
         len(sizes), sum(sizes.values()), max_files=MAX_SKILL_FILES, max_bytes=MAX_SKILL_BYTES
     )
     archive.check_paths(sizes)
+    if any(len(name.encode()) > _MAX_NAME_BYTES for path in sizes for name in path.split("/")):
+        raise IntegrityError(f"it holds a file name of more than {_MAX_NAME_BYTES} bytes")
     if not find_skill_file(sizes):
         raise IntegrityError("it has no SKILL.md")
 
@@ -156,6 +159,9 @@ class StoredSkill:
 
     def listing(self, version: str) -> dict[str, File]:
         return self.stored[version].files or describe(self.read(version))
+
+    def hashes(self, version: str) -> dict[str, str]:
+        return {path: file.sha256 for path, file in self.listing(version).items()}
 
     def skill_file(self, version: str) -> bytes:
         main = find_skill_file(self.stored[version].files or os.listdir(self.path(version)))

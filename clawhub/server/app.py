@@ -94,7 +94,7 @@ def _route(site: Site, address: str, endpoint: Endpoint, *, is_read: bool = Fals
         except ClientDisconnect:
             return Response(status_code=400)
         except OSError as error:
-            log.error("%s %s failed: %s", request.method, request.url.path, error)
+            log.error("%s %r failed: %s", request.method, request.url.path, error)
             return _refusal(RegistryError(f"the server's folder failed: {error.strerror}", status=500))
 
     *methods, path = address.split()

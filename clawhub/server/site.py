@@ -77,6 +77,11 @@ class Site:
         )
 
 
+def access_for(bound: str, public: bool | None) -> Access:
+    """Who reads from a server bound to this address, given `--public`, `--private` or neither."""
+    return "public" if public else "local" if public is None and is_loopback(bound) else "private"
+
+
 def is_loopback(host: str) -> bool:
     try:
         return host == "localhost" or ip_address(host).is_loopback

@@ -5,9 +5,10 @@ import secrets
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from clawhub import fs
 from clawhub.errors import RegistryError
@@ -22,7 +23,7 @@ class Promise(Struct, frozen=True):
     """What a publisher says that a file will be."""
 
     path: str
-    size: int
+    size: Annotated[int, Meta(ge=0)]
     sha256: str
 
 

@@ -11,6 +11,7 @@ from starlette.responses import Response
 
 from clawhub.errors import RegistryError
 from clawhub.registry.base import Publication
+from clawhub.server.live import log
 from clawhub.server.site import (
     MAX_JSON_BYTES,
     Site,
@@ -23,11 +24,9 @@ from clawhub.server.site import (
     requested_ref,
 )
 from clawhub.server.uploads import Promise
-from clawhub.skill.files import MAX_SKILL_FILES
-from clawhub.skill.ref import SkillRef
-
-MAX_FILE_BYTES = 10 << 20
-MAX_TOTAL_BYTES = 50 << 20
+from clawhub.skill import rules
+from clawhub.skill.files import MAX_SKILL_FILES, Files
+from clawhub.skill.ref import SkillRef, is_name
 
 
 class _Uploaded(Promise, frozen=True, rename="camel"):
@@ -59,7 +58,10 @@ class _Change(Struct, rename="camel"):
 async def issue_ticket(site: Site, request: Request) -> Response:
     user = site.writer(request)
     promise = await read_json(request, Promise, 1 << 16)
-    _check_sizes([(promise.path, promise.size)])
+    if problem := rules.path_problem(promise.path):
+        raise RegistryError(f"{promise.path}: {problem}")
+    if promise.size > rules.MAX_FILE_BYTES:
+        raise RegistryError(f"{promise.path}: a file may be {rules.MAX_FILE_BYTES >> 20} MiB")
     ticket = await run_in_threadpool(site.uploads.issue, user, promise)
     return json_reply(
         {"uploadUrl": f"{site.url(request)}/api/v1/skills/-/upload/{ticket}", "uploadTicket": ticket}
@@ -91,6 +93,7 @@ async def set_tag(site: Site, request: Request) -> Response:
     if not change.version:
         raise RegistryError("the request names no `version`")
     await run_in_threadpool(site.registry.set_tag, ref, tag, change.version)
+    log.info("tagged %s %s as %s", ref, change.version, tag)
     return json_reply({"ok": True, "slug": ref.slug, "tag": tag, "version": change.version})
 
 
@@ -100,7 +103,9 @@ async def set_deleted(site: Site, request: Request) -> Response:
     version = request.path_params.get("version")
     if change.version not in (None, version):
         raise RegistryError("the `version` in the body is not the one in the address")
-    await run_in_threadpool(site.registry.set_deleted, ref, request.method == "DELETE", version=version)
+    deleted = request.method == "DELETE"
+    await run_in_threadpool(site.registry.set_deleted, ref, deleted, version=version)
+    log.info("%s %s %s", "deleted" if deleted else "restored", ref, version or "as a whole")
     return json_reply({"ok": True})
 
 
@@ -108,11 +113,16 @@ def _publish(site: Site, user: str, payload: _Payload, parts: list[tuple[str, by
     ref = _own(as_ref(payload.slug, payload.owner_handle), user)
     if payload.migrate_owner:
         raise RegistryError("this registry does not move skills between owners", status=501)
-    _check_sizes([(path, len(data)) for path, data in parts] + [(f.path, f.size) for f in payload.files])
-    parts += [(f.path, site.uploads.content(user, f.storage_id, f.promise)) for f in payload.files]
-    files = dict(parts)
-    if len(files) < len(parts):
-        raise RegistryError("the request holds one path twice")
+    files = _gather(site, user, parts, payload.files)
+    is_new = not site.registry.load(user, ref.slug).stored if is_name(ref.slug) else True
+    problem = (
+        (is_new and rules.slug_problem(ref.slug))
+        or rules.files_problem(files)
+        or rules.topics_problem(payload.topics or ())
+        or rules.categories_problem(payload.categories or ())
+    )
+    if problem:
+        raise RegistryError(problem)
     labels = {"topics": payload.topics, "categories": payload.categories}
     publication = Publication(
         ref=ref,
@@ -124,14 +134,24 @@ def _publish(site: Site, user: str, payload: _Payload, parts: list[tuple[str, by
         extra={name: values for name, values in labels.items() if values is not None},
     )
     published = site.registry.publish(publication)
+    log.info("published %s %s", ref, payload.version)
     for uploaded in payload.files:
         site.uploads.discard(user, uploaded.storage_id)
     ids = {"skillId": f"{user}/{ref.slug}", "versionId": published.version_id}
     return {"ok": True, **ids, "publicationStatus": published.status}
 
 
+def _gather(site: Site, user: str, parts: list[tuple[str, bytes]], uploaded: list[_Uploaded]) -> Files:
+    sizes = {path: len(content) for path, content in parts} | {file.path: file.size for file in uploaded}
+    if len(sizes) < len(parts) + len(uploaded):
+        raise RegistryError("the request holds one path twice")
+    for path, reason in rules.layout_problems(sizes):  # Before the uploads are read into memory.
+        raise RegistryError(f"{path}: {reason}")
+    return dict(parts) | {f.path: site.uploads.content(user, f.storage_id, f.promise) for f in uploaded}
+
+
 async def _read_form(request: Request) -> tuple[_Payload, list[tuple[str, bytes]]]:
-    body = limited(request, MAX_TOTAL_BYTES + MAX_JSON_BYTES)
+    body = limited(request, rules.MAX_TOTAL_BYTES + MAX_JSON_BYTES)
     try:
         form = await MultiPartParser(request.headers, body, max_files=MAX_SKILL_FILES, max_fields=8).parse()
     except MultiPartException as error:
@@ -158,11 +178,3 @@ def _own(ref: SkillRef, user: str) -> SkillRef:
     if ref.owner not in (None, user):
         raise RegistryError(f"this token writes only under @{user}, not @{ref.owner}", status=403)
     return SkillRef(ref.slug, user)
-
-
-def _check_sizes(sizes: list[tuple[str, int]]) -> None:
-    for path, size in sizes:
-        if not 0 <= size <= MAX_FILE_BYTES:
-            raise RegistryError(f"{path} is larger than {MAX_FILE_BYTES >> 20} MiB")
-    if sum(size for _, size in sizes) > MAX_TOTAL_BYTES:
-        raise RegistryError(f"the skill is larger than {MAX_TOTAL_BYTES >> 20} MiB")

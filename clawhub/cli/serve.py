@@ -1,0 +1,175 @@
+"""`mirror`, `serve` and `serve-token`."""
+
+import time
+from collections import Counter
+from typing import TYPE_CHECKING
+
+import click
+
+from clawhub.cli.common import Group, command, dry_run_option, json_option
+from clawhub.cli.ui import Part, Styled, count, ui
+
+if TYPE_CHECKING:
+    from clawhub.ops.environment import Environment
+    from clawhub.ops.mirror import MirrorReport
+    from clawhub.ops.serve import Listening
+    from clawhub.registry.mirroring import Mirrored
+
+_STYLES = {"copied": "green", "refreshed": "cyan", "skipped": "yellow", "unchanged": "dim"}
+_PLANNED = {"copied": "to copy", "refreshed": "to refresh"}
+
+
+@command(
+    example="clawhub mirror ./mirror weather 'notes>=1.2'\n"
+    "clawhub mirror ./mirror --locked\n"
+    "clawhub mirror ./mirror    # only refresh the scan verdicts"
+)
+@click.argument("dest")
+@click.argument("refs", nargs=-1, metavar="[REF]...")
+@click.option("--locked", is_flag=True, help="Copy the exact versions in the workspace's lock.")
+@click.option("-r", "--requirement", "manifest", metavar="FILE", help="Copy the skills in a skills.toml.")
+@click.option("--all-versions", is_flag=True, help="Copy every version of each skill.")
+@dry_run_option
+@json_option
+def mirror(
+    env: "Environment",
+    dest: str,
+    refs: tuple[str, ...],
+    locked: bool,
+    manifest: str | None,
+    all_versions: bool,
+    dry_run: bool,
+    as_json: bool,
+) -> None:
+    """Copy skills from a registry into a folder.
+
+    Owners, dates, tags and scan verdicts come along, and so do the skills that these skills need.
+    Use the folder with `--registry DEST`, or offer it with `clawhub serve DEST`.
+    """
+    from clawhub.ops.mirror import mirror
+
+    report = mirror(
+        env, dest, refs, locked=locked, manifest=manifest, all_versions=all_versions, dry_run=dry_run
+    )
+    if as_json:
+        ui.json({"ok": report.ok, "dryRun": dry_run, "folder": report.folder, "versions": report.outcomes})
+    else:
+        _show_versions(report)
+    for outcome in report.outcomes:
+        if outcome.error:
+            ui.fail(outcome.error, f"{outcome.name} {outcome.version or ''}".strip())
+    if not as_json:
+        totals = Counter(_action(report, outcome) for outcome in report.outcomes)
+        summary = ", ".join(f"{number:,} {action}" for action, number in totals.items())
+        ui.say(f"{report.folder}: {summary or 'nothing to mirror'}")
+
+
+def _show_versions(report: "MirrorReport") -> None:
+    rows: list[list[Part]] = []
+    for outcome in report.outcomes:
+        is_flagged = outcome.verdict in ("suspicious", "malicious", "gone")
+        note = outcome.note or (f"the source calls it {outcome.verdict}" if is_flagged else "")
+        if not outcome.error and (outcome.action != "unchanged" or is_flagged):
+            action = Styled(_action(report, outcome), _STYLES[outcome.action])
+            rows.append(
+                [action, outcome.name, outcome.version or "", Styled(note, "red" if is_flagged else "dim")]
+            )
+    ui.table(rows)
+
+
+def _action(report: "MirrorReport", outcome: "Mirrored") -> str:
+    return _PLANNED.get(outcome.action, outcome.action) if report.dry_run else outcome.action
+
+
+@command(example="clawhub serve ./mirror\nclawhub serve /srv/skills --host 0.0.0.0 --workers 4")
+@click.argument("folder")
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option(
+    "--port", type=click.IntRange(0, 65535), default=8080, metavar="N", help="8080, or 0 for any free one."
+)
+@click.option("--workers", type=click.IntRange(min=1), default=1, metavar="N", help="How many processes.")
+@click.option("--public/--private", default=None, help="Let anyone read, or only those with a token.")
+@click.option("--url", metavar="URL", help="The address that clients use, behind a proxy.")
+def serve(
+    env: "Environment", folder: str, host: str, port: int, workers: int, public: bool | None, url: str | None
+) -> None:
+    """Offer a folder of skills as a registry over HTTP.
+
+    By default only programs on this machine read without a token, and writing always takes one:
+    see `clawhub serve-token`. Changes to the folder show without a restart.
+    """
+    from clawhub.ops.serve import serve
+
+    def announce(server: "Listening") -> None:
+        ui.say(f"Serving {server.folder} at ", Styled(server.address, "bold"))
+        readers = "token holders" if server.reads_need_token else "anyone" if public else "this machine"
+        writers = "no one, until `clawhub serve-token add` makes a token" if server.is_read_only else ""
+        ui.tell(f"  reads:  {readers}")
+        ui.tell(f"  writes: {writers or 'token holders, each under their own handle'}")
+        if server.reads_need_token and server.is_read_only:
+            ui.warn("no one can read yet: add a token, or pass --public")
+        elif not server.is_loopback and not server.is_read_only:
+            ui.warn("this is plain HTTP, so tokens are exposed unless a proxy in front adds TLS")
+
+    serve(env, folder, host=host, port=port, workers=workers, public=public, url=url, on_listening=announce)
+
+
+@click.group("serve-token", cls=Group)
+def serve_token() -> None:
+    """Add, list and revoke the tokens of a served folder."""
+
+
+@serve_token.command(example="clawhub serve-token add /srv/skills acme --label ci")
+@click.argument("folder")
+@click.argument("owner")
+@click.option("--label", default="", help="A note on what the token is for.")
+@dry_run_option
+@json_option
+def add(env: "Environment", folder: str, owner: str, label: str, dry_run: bool, as_json: bool) -> None:
+    """Make a token that publishes as OWNER, and print it once."""
+    from clawhub.ops.serve import add_server_token
+
+    made = add_server_token(env, folder, owner, label=label, dry_run=dry_run)
+    if as_json:
+        ui.json({"id": made.token.id, "owner": made.token.owner, "token": made.secret} if made else None)
+    elif made:
+        ui.say(made.secret)
+        ui.tell(f"Token {made.token.id} publishes as @{made.token.owner}. It cannot be shown again.")
+    else:
+        ui.say(f"Would add a token for {owner} to {env.path(folder)}")
+
+
+@serve_token.command("list", example="clawhub serve-token list /srv/skills")
+@click.argument("folder")
+@json_option
+def list_tokens(env: "Environment", folder: str, as_json: bool) -> None:
+    """Show each token's id, owner, date and label."""
+    from clawhub.ops.serve import server_tokens
+
+    tokens = server_tokens(env, folder)
+    if as_json:
+        ui.json(tokens)
+    elif not tokens:
+        ui.tell("There are no tokens, so the registry is read-only.")
+    else:
+        ui.table(
+            [t.id, f"@{t.owner}", time.strftime("%Y-%m-%d", time.localtime(t.created_at / 1000)), t.label]
+            for t in tokens
+        )
+
+
+@serve_token.command(example="clawhub serve-token revoke /srv/skills 3f9a1c07be42")
+@click.argument("folder")
+@click.argument("which", metavar="ID|OWNER")
+@dry_run_option
+@json_option
+def revoke(env: "Environment", folder: str, which: str, dry_run: bool, as_json: bool) -> None:
+    """Revoke one token, or all of an owner's, at once."""
+    from clawhub.ops.serve import revoke_server_tokens
+
+    tokens = revoke_server_tokens(env, folder, which, dry_run=dry_run)
+    if as_json:
+        ui.json(tokens)
+    else:
+        verb, ids = "Would revoke" if dry_run else "Revoked", ", ".join(token.id for token in tokens)
+        ui.say(f"{verb} {count(len(tokens), 'token')} of @{tokens[0].owner}: {ids}")
