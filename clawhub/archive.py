@@ -1,19 +1,38 @@
 """The one place that opens archives. Whatever is unsafe to unpack is refused, never skipped."""
 
+import errno
+import importlib
 import os
 import re
+import shutil
 import stat
 import unicodedata
 import zipfile
 import zlib
-from collections.abc import Iterable
-from typing import IO
+from collections.abc import Callable, Generator, Iterable
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from typing import IO, Any, Literal, NamedTuple
 
 from clawhub.errors import IntegrityError
 
 _UNSAFE = re.compile(r"[\x00-\x1f\x7f\\\ud800-\udfff]|^[A-Za-z]:|(^|/)\.{0,2}(/|$)")
 _UNSAFE_ON_WINDOWS = re.compile(r'(?i)[<>:"|?*]|[. ](/|$)|(^|/)(con|prn|aux|nul|com\d|lpt\d)([./]|$)')
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError, OverflowError, OSError)
+
+_Kind = Literal["file", "folder", "symlink", "hardlink", "special"]
+_ZIP_KINDS: dict[int, _Kind] = {
+    0: "file",
+    stat.S_IFREG: "file",
+    stat.S_IFDIR: "folder",
+    stat.S_IFLNK: "symlink",
+}
+_CODECS = {"tar.gz": "gzip", "tgz": "gzip", "tar.bz2": "bz2", "tbz2": "bz2"}
+_CHUNK = 1 << 20
+
+KINDS = ("zip", *_CODECS)
+"""What `unpack` reads. Each is also the suffix of such a file."""
 
 
 def check_path(path: str) -> None:
@@ -68,8 +87,142 @@ def read_zip(
 def _read_member(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> bytes:
     if stat.S_IFMT(info.external_attr >> 16) not in (0, stat.S_IFREG):
         raise IntegrityError(f"it holds {info.filename!r}, which is a link or a special file")
-    if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-        raise IntegrityError(f"it holds {info.filename!r}, which is compressed in an unsupported way")
-    with archive.open(info) as member:
+    with _open_member(archive, info) as member:
         # Asking for the declared size stops the inflation of a member that lies about it.
         return member.read(info.file_size)
+
+
+def _open_member(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> IO[bytes]:
+    if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise IntegrityError(f"it holds {info.filename!r}, which is compressed in an unsupported way")
+    return archive.open(info)
+
+
+class _Entry(NamedTuple):
+    name: str
+    kind: _Kind
+    size: int
+    mode: int
+    open: Callable[[], Any]
+    target: str
+
+
+def unpack(source: Path, kind: str, into: Path, *, strip: int, max_files: int, max_bytes: int) -> None:
+    """Unpack an archive of one of the `KINDS` into an empty folder, less `strip` leading folders.
+
+    Executable bits are kept, and so are links that stay inside. After an error, discard the folder.
+    """
+    import tarfile
+
+    entries = _zip_entries(source) if kind == "zip" else _tar_entries(source, kind, max_bytes)
+    try:
+        with closing(entries):
+            _extract(entries, into, strip, partial(check_totals, max_files=max_files, max_bytes=max_bytes))
+    except (*_DAMAGE, tarfile.TarError) as error:
+        if isinstance(error, OSError) and error.errno in (errno.EEXIST, errno.ENOTDIR, errno.EISDIR):
+            raise IntegrityError("it holds one path both as a file or link and as a folder") from error
+        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+            raise  # The disk's fault, not the archive's.
+        raise IntegrityError(f"it is not a readable {kind} archive ({error})") from error
+
+
+def _extract(entries: Iterable[_Entry], into: Path, strip: int, check: Callable[[int, int], None]) -> None:
+    symlinks: dict[str, str] = {}
+    size = 0
+    for count, entry in enumerate(entries, 1):
+        check(count, size := size + abs(entry.size))
+        if entry.kind == "special":
+            raise IntegrityError(f"it holds {entry.name!r}, which is a device or a pipe")
+        if not (path := _stripped(entry.name, strip)) or entry.kind == "folder":
+            continue
+        (into / path).parent.mkdir(parents=True, exist_ok=True)
+        if entry.kind == "symlink":
+            symlinks[path] = _inner_target(path, entry.target)
+        elif entry.kind == "hardlink":
+            check(count, size := size + _copy_linked(entry, into, path, strip))
+        else:
+            _write(entry, into / path)
+    # Links come last, so nothing is ever written through one.
+    for path, target in symlinks.items():
+        os.symlink(target, into / path)
+
+
+def _parts(path: str) -> list[str]:
+    """An absolute path keeps an empty first part, which no check lets through."""
+    return [part for part in path.rstrip("/").split("/") if part != "."]
+
+
+def _stripped(name: str, strip: int) -> str:
+    if (parts := _parts(name)) and name != "/":
+        check_path("/".join(parts))
+    return "/".join(parts[strip:])
+
+
+def _inner_target(path: str, target: str) -> str:
+    """A link may climb real folders and then descend. No chain of such links can leave the tree."""
+    parts = _parts(target)
+    climbs = next((index for index, part in enumerate(parts) if part != ".."), len(parts))
+    if climbs > path.count("/") or (parts[climbs:] and _UNSAFE.search("/".join(parts[climbs:]))):
+        raise IntegrityError(f"its link {path!r} points outside it, to {target!r}")
+    return target
+
+
+def _copy_linked(entry: _Entry, into: Path, path: str, strip: int) -> int:
+    original = into / _stripped(entry.target, strip)
+    if not original.is_file():
+        raise IntegrityError(f"its link {path!r} points outside it, to {entry.target!r}")
+    shutil.copy(original, into / path)
+    return original.stat().st_size
+
+
+def _write(entry: _Entry, path: Path) -> None:
+    mode = 0o755 if entry.mode & 0o111 else 0o644
+    with entry.open() as content, open(path, "wb", opener=partial(os.open, mode=mode)) as file:
+        shutil.copyfileobj(content, file, _CHUNK)
+
+
+def _zip_entries(source: Path) -> Generator[_Entry, None, None]:
+    with zipfile.ZipFile(source) as archive:
+        for info in archive.infolist():
+            mode = info.external_attr >> 16
+            kind = "folder" if info.is_dir() else _ZIP_KINDS.get(stat.S_IFMT(mode), "special")
+            opener, target = partial(_open_member, archive, info), ""
+            if kind == "symlink":
+                with opener() as member:
+                    target = member.read(4096).decode()
+            # Windows PowerShell writes its own separator.
+            yield _Entry(info.filename.replace("\\", "/"), kind, info.file_size, mode, opener, target)
+
+
+def _tar_entries(source: Path, kind: str, max_bytes: int) -> Generator[_Entry, None, None]:
+    import tarfile
+
+    kinds: dict[bytes, _Kind] = {
+        **dict.fromkeys(tarfile.REGULAR_TYPES, "file"),
+        tarfile.DIRTYPE: "folder",
+        tarfile.SYMTYPE: "symlink",
+        tarfile.LNKTYPE: "hardlink",
+    }
+    codec = importlib.import_module(_CODECS[kind])
+    with codec.open(source, "rb") as stream:
+        bounded: Any = _Bounded(stream, 2 * max_bytes)
+        with tarfile.TarFile(fileobj=bounded, encoding="utf-8") as archive:
+            for info in archive:
+                entry_kind, opener = kinds.get(info.type, "special"), partial(archive.extractfile, info)
+                yield _Entry(info.name, entry_kind, info.size, info.mode, opener, info.linkname)
+        # tarfile takes a damaged header for the end. The checksum that follows the data tells them apart.
+        while bounded.read(_CHUNK):
+            pass
+
+
+class _Bounded:
+    """A tar stream with limits. tarfile reads a header whole, however large it claims to be."""
+
+    def __init__(self, stream: IO[bytes], limit: int) -> None:
+        self._stream, self._limit = stream, limit
+        self.seek, self.tell, self.seekable = stream.seek, stream.tell, stream.seekable
+
+    def read(self, size: int) -> bytes:
+        if not 0 <= size <= 2 * _CHUNK or self.tell() > self._limit:
+            raise IntegrityError("its headers or padding are unreasonably large")
+        return self._stream.read(size)
