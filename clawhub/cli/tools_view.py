@@ -1,0 +1,172 @@
+"""Showing a plan for tools, and what came of it, as text and as JSON."""
+
+import os
+import shlex
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from clawhub.cli.ui import Part, Styled, count, ui
+from clawhub.errors import ClawhubError
+from clawhub.tools.apply import Failure, Outcome
+from clawhub.tools.download import Download
+from clawhub.tools.machine import ToolError
+from clawhub.tools.managers import Recipe
+from clawhub.tools.plan import Step, ToolPlan, Way
+
+Say = Callable[..., None]
+
+
+def show_list(plan: ToolPlan, home: Path) -> None:
+    for step in plan.steps:
+        state = Styled("present", "green") if step.present else Styled(_state(step), "yellow")
+        ui.say(*_heading(step), ": ", state)
+        if step.present:
+            continue
+        _show_ways(step, home, ui.say)
+        for reason in _obstacles(step):
+            ui.say(Styled(f"  {reason}", "dim"))
+    _show_skipped(plan, ui.say)
+    if not (plan.steps or plan.other_platforms):
+        ui.say("No programs are needed.")
+
+
+def show_plan(plan: ToolPlan, home: Path, say: Say) -> None:
+    """Everything that may be run or fetched, fallbacks included."""
+    for step in plan.runnable:
+        say(*_heading(step))
+        _show_ways(step, home, say)
+
+
+def show_preview(plan: ToolPlan, say: Say) -> None:
+    planned = {program for step in plan.runnable for program in step.usable[0].programs}
+    stuck = [step for step in plan.steps if not step.present and not step.usable]
+    for step in stuck:
+        if not (step.programs and planned.issuperset(step.programs)):
+            ui.warn(f"{_subject(step)} cannot be installed: {'; '.join(_obstacles(step))}")
+    _show_skipped(plan, say)
+    if plan.runnable or stuck:
+        say("Dry run: nothing was changed.")
+    else:
+        say("Nothing to install.")
+
+
+def show_outcomes(plan: ToolPlan, outcomes: Sequence[Outcome], say: Say) -> None:
+    for outcome in outcomes:
+        step = outcome.step
+        for failure in outcome.failures:
+            _show_failure(step, failure, is_fatal=not outcome.present)
+        if outcome.used:
+            say(Styled("Installed ", "green"), *_heading(step), f" with {outcome.used.kind}")
+        elif not (outcome.present or outcome.failures):
+            _show_impossible(outcome)
+    _show_skipped(plan, say)
+    if not all(outcome.ok for outcome in outcomes):
+        say(f"Still missing: {'; '.join(o.step.name for o in outcomes if not o.ok)}")
+    elif not any(outcome.used for outcome in outcomes):
+        present = sum(outcome.present for outcome in outcomes)
+        say("Nothing to install", f": {count(present, 'tool')} already present." if present else ".")
+
+
+def as_json(plan: ToolPlan, outcomes: Sequence[Outcome] = (), *, dry_run: bool = False) -> dict[str, Any]:
+    shown = [Outcome(step, step.present) for step in plan.steps] if dry_run else outcomes
+    return {
+        "ok": dry_run or all(outcome.ok for outcome in outcomes),
+        "tools": [_outcome_json(outcome) for outcome in shown],
+        "otherPlatforms": plan.other_platforms,
+    }
+
+
+def _outcome_json(outcome: Outcome) -> dict[str, Any]:
+    step = outcome.step
+    errors = {id(failure.way): failure.error for failure in outcome.failures}
+    done = "installed" if outcome.used else "present" if outcome.present else None
+    return {
+        "programs": step.programs,
+        "anyOf": step.any_of,
+        "skills": step.skills,
+        "status": done or ("failed" if errors else _state(step)),
+        "used": outcome.used and outcome.used.id,
+        "specs": [_way_json(way, errors.get(id(way))) for way in step.ways],
+    }
+
+
+def _way_json(way: Way, error: ClawhubError | None) -> dict[str, Any]:
+    facts: dict[str, Any] = {"id": way.id, "kind": way.kind, "skill": way.needs.skill}
+    if isinstance(way.action, Recipe):
+        facts["commands"] = way.action.commands
+    elif isinstance(way.action, Download):
+        facts |= {"url": way.action.url, "sha256": way.action.sha256, "targetDir": way.action.target}
+    else:
+        facts["unusable"] = way.obstacle
+    if error:
+        facts |= {"error": error.message, "output": _output(error)}
+    return facts
+
+
+def _state(step: Step) -> str:
+    return "outdated" if step.outdated else "missing"
+
+
+def _heading(step: Step) -> list[Part]:
+    others = f" and {len(step.skills) - 3} more" if len(step.skills) > 3 else ""
+    return [Styled(step.name, "bold"), f" (for {', '.join(step.skills[:3])}{others})"]
+
+
+def _subject(step: Step) -> str:
+    return f"{', '.join(step.skills)}: {step.name}"
+
+
+def _show_ways(step: Step, home: Path, say: Say) -> None:
+    for position, way in enumerate(step.usable):
+        say(Styled(f"  {'if that fails, ' if position else ''}spec {way.id}:", "dim"))
+        for line in _lines(way):
+            say(
+                "    ",
+                line.replace(f"={home}{os.sep}", f"=~{os.sep}").replace(f" {home}{os.sep}", f" ~{os.sep}"),
+            )
+
+
+def _lines(way: Way) -> Iterator[str]:
+    if isinstance(way.action, Recipe):
+        for command in way.action.commands:
+            yield shlex.join(command.argv)
+            yield from (f"  with {name}={value}" for name, value in command.env.items())
+    elif isinstance(way.action, Download):
+        yield f"download {way.action.url}"
+        check = f"sha256 {way.action.sha256[:12]}..." if way.action.sha256 else "no sha256 to check"
+        yield f"{'unpack' if way.action.archive else 'save'} in {way.action.target} ({check})"
+
+
+def _obstacles(step: Step) -> list[str]:
+    reasons = [f"spec {way.id}: {way.obstacle}" for way in step.ways if way.obstacle]
+    return reasons if step.ways else ["the skill gives no installer for this platform"]
+
+
+def _show_failure(step: Step, failure: Failure, *, is_fatal: bool) -> None:
+    error, subject = failure.error, _subject(step)
+    if is_fatal:
+        ui.fail(error, subject)
+    else:
+        ui.warn(f"{subject}: {error.message}")
+    for line in _output(error).splitlines():
+        ui.tell(Styled(f"  | {line}", "dim"))
+
+
+def _show_impossible(outcome: Outcome) -> None:
+    step = outcome.step
+    if outcome.ok:
+        ui.note(f"{_subject(step)} was not run")
+    else:
+        ui.fail(ClawhubError(f"{_subject(step)} cannot be installed here"))
+    for reason in _obstacles(step):
+        ui.tell(f"  {reason}")
+
+
+def _show_skipped(plan: ToolPlan, say: Say) -> None:
+    for skill, platforms in plan.other_platforms.items():
+        say(Styled(f"{skill}: skipped, it runs only on {' or '.join(platforms)}", "dim"))
+
+
+def _output(error: ClawhubError) -> str:
+    return error.output if isinstance(error, ToolError) else ""

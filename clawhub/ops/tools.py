@@ -1,0 +1,120 @@
+"""Getting the programs that skills need: make a plan, show it to the user, then apply it."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from clawhub.errors import ClawhubError, NetworkError, NotFoundError, UsageError
+from clawhub.ops.environment import Environment
+from clawhub.tools.needs import read_needs
+
+# The rest is imported where it is used: `missing_needs` runs after every install.
+if TYPE_CHECKING:
+    from clawhub.openclaw.verdict import SkillStatus
+    from clawhub.tools.apply import Outcome
+    from clawhub.tools.plan import ToolPlan
+    from clawhub.tools.shortfall import Shortfall
+
+TIMEOUT_SECONDS = 900
+
+
+def find_skills(env: Environment, names: Sequence[str] = ()) -> list[Path | ClawhubError]:
+    """The folder of each named skill that OpenClaw can see; with no names, of all but its bundled ones."""
+    skills = _visible_skills(env)
+    if not names:
+        own = (skill.folder for skill in skills if skill.state != "shadowed" and not skill.is_bundled)
+        return [*sorted(own, key=lambda folder: folder.name)]
+    return [_pick(name, skills) for name in dict.fromkeys(names)]
+
+
+def plan_tools(
+    env: Environment,
+    folders: Iterable[Path],
+    *,
+    spec_id: str | None = None,
+    node_manager: str | None = None,
+    allow_scripts: bool = False,
+) -> "ToolPlan":
+    """Choose the specs that would provide what the skills in these folders need. Nothing is run."""
+    from clawhub.tools.machine import Machine
+    from clawhub.tools.managers import Settings
+    from clawhub.tools.plan import make_plan
+
+    settings = Settings(node_manager, allow_scripts, insist_on_brew=spec_id is not None)
+    skills = list(filter(None, map(read_needs, folders)))
+    plan = make_plan(skills, Machine(env.openclaw), settings, spec_id)
+    if spec_id is not None and not plan.steps:
+        hint = "`clawhub tools list` shows the ids"
+        raise UsageError(f"there is no spec {spec_id!r} for this platform", hint=hint)
+    return plan
+
+
+def install_tools(env: Environment, plan: "ToolPlan", *, timeout: float = TIMEOUT_SECONDS) -> list["Outcome"]:
+    """Run third-party installers: get the user's consent first. `timeout` applies to each command."""
+    from clawhub.tools.apply import Installer, Outcome
+    from clawhub.tools.machine import Machine
+
+    if not plan.runnable:
+        return [Outcome(step, step.present) for step in plan.steps]
+    if env.offline:
+        raise NetworkError("installing programs needs the network", hint="run it without --offline")
+    from filelock import FileLock
+
+    machine = Machine(env.openclaw)
+    env.cache.root.mkdir(parents=True, exist_ok=True)
+    with FileLock(env.cache.root / "tools.lock"):
+        outcomes = Installer(machine, lambda: env.http, env.reporter, timeout).apply(plan)
+    if machine.has_linked and str(machine.bin) not in machine.shell_path:
+        env.reporter.note(f"{machine.bin} is not on your PATH; OpenClaw looks there, but your shell does not")
+    return outcomes
+
+
+def missing_needs(env: Environment, folders: Iterable[Path]) -> list["Shortfall"]:
+    """For each of these skills that lacks a program, a download or a variable: what it lacks."""
+    skills = list(filter(None, map(read_needs, folders)))
+    if not skills:
+        return []
+    from clawhub.tools.shortfall import shortfalls
+
+    return list(shortfalls(skills, env.openclaw, _agent(env)))
+
+
+def _agent(env: Environment) -> str:
+    openclaw = env.openclaw
+    if env.agent:
+        return openclaw.known_agent(env.agent)
+    return openclaw.agent_at(env.workdir) or openclaw.default_agent or next(iter(openclaw.agents))
+
+
+def _visible_skills(env: Environment) -> list["SkillStatus"]:
+    """Those that OpenClaw would pass over count too: their programs are needed once that is mended."""
+    from clawhub.openclaw.discovery import discover
+    from clawhub.openclaw.roots import Root, skill_roots
+    from clawhub.openclaw.settings import Limits, read_settings
+    from clawhub.workspace.workspace import holds_skill
+
+    agent = _agent(env)
+    own = [env.workspace.skills_dir, env.openclaw.base / "skills"]
+    others = skill_roots(env.openclaw, agent, env.workdir, read_settings(env.openclaw, agent).load)
+    # With every link target allowed, a linked folder is found under the name of its link.
+    roots = [Root(folder, "", "allowed targets") for folder in dict.fromkeys(own)]
+    roots += [root for root in others if root.folder not in own]
+    unlimited = Limits(max_candidates_per_root=sys.maxsize, max_skills_loaded_per_source=sys.maxsize)
+    skills, _ = discover(roots, unlimited, [Path(env.workdir.anchor)])
+    return [skill for skill in skills if holds_skill(skill.folder)]
+
+
+def _pick(name: str, skills: list["SkillStatus"]) -> Path | ClawhubError:
+    """By the end of its path (`slug`, `@owner/slug`), else by its slug or its declared name."""
+    ending = name.rstrip("/")
+    slug = ending.rpartition("/")[2]
+    found = [
+        skill for skill in skills if skill.folder.as_posix().endswith(f"/{ending}") and not skill.is_bundled
+    ]
+    found += [skill for skill in skills if slug in (skill.folder.name, skill.name)]
+    if not found:
+        return NotFoundError(
+            f"{name}: no such skill is installed", hint="`clawhub status` shows those that are"
+        )
+    return found[0].folder

@@ -1,0 +1,129 @@
+"""The machine that programs are installed on: where they go, how they are found, and how they are run."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import tempfile
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from hashlib import sha256
+from pathlib import Path
+
+from clawhub.errors import ClawhubError, ConflictError
+from clawhub.openclaw.config import OpenClaw
+from clawhub.openclaw.host import PLATFORM, search_path
+
+OUTPUT_LINES = 15
+_OUR_SECRETS = ("CLAWHUB_TOKEN", "CLAWDHUB_TOKEN")
+_MACH_O = (b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
+_ELF = b"\x7fELF"
+
+
+class ToolError(ClawhubError):
+    """A package manager failed. `output` is the end of what it printed."""
+
+    def __init__(self, message: str, output: str = "") -> None:
+        super().__init__(message)
+        self.output = output
+
+
+class Machine:
+    def __init__(self, openclaw: OpenClaw) -> None:
+        self.openclaw = openclaw
+        self.tools = openclaw.base / "tools"
+        self.bin = openclaw.os_home / ".local" / "bin"
+        self.shell_path = list(filter(None, openclaw.environ.get("PATH", "").split(os.pathsep)))
+        self.path = list(dict.fromkeys([*self.shell_path, *search_path(openclaw), str(self.bin)]))
+        self.has_linked = False
+
+    def find(self, program: str) -> str | None:
+        """Where OpenClaw and the user's shell can run `program` from."""
+        return find_in(self.path, program)
+
+    def tools_of(self, key: str) -> Path:
+        """A skill's own tools folder, under the name that OpenClaw gives it."""
+        key = key.strip()
+        # Names that start with a dot are kept for our own folders, and `..` would lead out.
+        name = re.sub(r"[^A-Za-z0-9._]+", "-", key).lstrip(".-").rstrip("-") or "skill"
+        if name != key or len(name) > 60:
+            name = f"{name[:50]}-{sha256(key.encode(errors='replace')).hexdigest()[:10]}"
+        return self.tools / name
+
+    def link(self, program: str, target: Path, own_folder: Path) -> None:
+        """Put `program` in `~/.local/bin`. Only a link into the tools folder or `own_folder` is replaced."""
+        self.bin.mkdir(parents=True, exist_ok=True)
+        self.has_linked = True
+        link = self.bin / program
+        if PLATFORM == "win32":
+            # Making a link takes a privilege there.
+            with open(self.bin / f"{program}.cmd", "x", encoding="oem") as script:
+                script.write(f'@"{str(target).replace("%", "%%")}" %*\n')
+            return
+        if link.is_symlink() and any(map(link.readlink().is_relative_to, (self.tools, own_folder))):
+            link.unlink()
+        if os.path.lexists(link):
+            raise ConflictError(f"{link} is in the way, and is not ours", [str(link)], hint="move it away")
+        link.symlink_to(target)
+
+    def run(self, argv: Sequence[str], variables: Mapping[str, str], timeout: float) -> str:
+        """Run a command without a shell or a terminal, and return the end of its output."""
+        if not (program := self.find(argv[0])):
+            raise ToolError(f"{argv[0]} is not installed")
+        environ = {name: value for name, value in self.openclaw.environ.items() if name not in _OUR_SECRETS}
+        environ |= {"PATH": os.pathsep.join(self.path), "NO_COLOR": "1", **variables}
+        # In an empty folder no package name can be read as a path, and no project's settings apply.
+        with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as log:
+            process = subprocess.Popen(
+                [program, *argv[1:]],
+                cwd=folder,
+                env=environ,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+            failure = _wait(process, timeout)
+            log.seek(max(log.tell() - 4000, 0))
+            output = "\n".join(log.read().decode(errors="replace").strip().splitlines()[-OUTPUT_LINES:])
+        if failure:
+            raise ToolError(f"{argv[0]} {failure}", output)
+        return output
+
+
+def find_in(folders: Sequence[str | Path], program: str) -> str | None:
+    """Stricter than OpenClaw: neither a folder nor another system's binary counts."""
+    if not program.isprintable() or os.path.dirname(program):
+        return None
+    found = filter(None, (shutil.which(program, path=folder) for folder in folders))
+    return next((path for path in found if not is_foreign(path)), None)
+
+
+def is_program(path: Path) -> bool:
+    return _magic(path).startswith((b"#!", b"MZ", _ELF, *_MACH_O))
+
+
+def is_foreign(program: str | Path) -> bool:
+    return _magic(program) in {"linux": _MACH_O, "darwin": (_ELF,)}.get(PLATFORM, ())
+
+
+def _magic(path: str | Path) -> bytes:
+    # A program may be executable without being readable.
+    with suppress(PermissionError), open(path, "rb") as file:
+        return file.read(4)
+    return b""
+
+
+def _wait(process: subprocess.Popen[bytes], timeout: float) -> str | None:
+    """How the process failed, if it did. After a timeout or Ctrl-C its children are ended too."""
+    try:
+        return f"exited with status {status}" if (status := process.wait(timeout)) else None
+    except subprocess.TimeoutExpired:
+        return f"did not finish in {timeout:g} s"
+    finally:
+        if process.poll() is None:
+            if hasattr(os, "killpg"):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.kill()
+            process.wait()

@@ -1,0 +1,50 @@
+"""What each spec has done for a skill, so that a second run does nothing."""
+
+import os
+from hashlib import file_digest
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from clawhub import fs
+
+
+class Receipt(Struct, frozen=True):
+    folder: str
+    """The skill's folder: two workspaces may hold different versions of one skill."""
+    spec: str
+    """A digest of what was asked for. A URL may hold a secret."""
+    programs: tuple[str, ...]
+    files: dict[str, str]
+    """For each file that was put in place, by absolute path, its `signature`."""
+
+    @property
+    def is_intact(self) -> bool:
+        return all(map(os.path.lexists, self.files))
+
+
+def read_receipts(tools_folder: Path) -> list[Receipt]:
+    try:
+        return msgspec.json.decode(_path(tools_folder).read_bytes(), type=list[Receipt])
+    except (OSError, ValueError):
+        return []  # The work is done again, and replaces no file that differs.
+
+
+def write_receipts(tools_folder: Path, receipts: list[Receipt]) -> None:
+    fs.write_atomic(_path(tools_folder), fs.pretty_json(receipts))
+
+
+def signature(path: str | Path) -> str | None:
+    """What tells whether a file or a link has changed. None for anything else."""
+    if os.path.islink(path):
+        return f"link:{os.readlink(path)}"
+    if not os.path.isfile(path):
+        return None
+    with open(path, "rb") as file:
+        return file_digest(file, "sha256").hexdigest()
+
+
+def _path(tools_folder: Path) -> Path:
+    # Beside the skill's tools folder, not in it, where an archive could forge it.
+    return tools_folder.parent / ".receipts" / f"{tools_folder.name}.json"
