@@ -75,7 +75,8 @@ class _Includes:
         if isinstance(value, list):
             return [self._expand(item, chain) for item in value]
         if not isinstance(value, dict):
-            return value
+            # JavaScript has one kind of number: `10.0` is as good a count as `10`.
+            return int(value) if isinstance(value, float) and value.is_integer() else value
         siblings = {key: self._expand(item, chain) for key, item in value.items() if key != "$include"}
         if "$include" not in value:
             return siblings

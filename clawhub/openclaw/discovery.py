@@ -135,7 +135,7 @@ class _Walk:
     def _load_within_limit(self, folders: list[_Folder]) -> Iterator[SkillStatus]:
         room = limit = self.limits.max_skills_loaded_per_source
         full = Reason(
-            f"only {limit} skills load from one root", "raise skills.limits.maxSkillsLoadedPerSource"
+            f"its root is past the limit of {limit} loaded", "raise skills.limits.maxSkillsLoadedPerSource"
         )
         for folder in folders:
             skill = self._load(folder) if room else self._unread(folder.path, "over-limit", full)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
 
+import msgspec
 from msgspec import Struct
 
 from clawhub.openclaw.config import OpenClaw, lookup, strings
@@ -73,7 +74,11 @@ def read_object(path: str | Path) -> dict[str, Any]:
     """A JSON file that OpenClaw passes over in silence if it is absent or broken."""
     if not (os.path.isfile(path) and os.access(path, os.R_OK)):
         return {}
-    value = parse_json5(Path(path).read_text(encoding="utf-8-sig", errors="replace"))
+    text = Path(path).read_text(encoding="utf-8-sig", errors="replace")
+    try:
+        value = msgspec.json.decode(text)  # Spares sixty large manifests the depth check of `parse_json5`.
+    except (msgspec.DecodeError, RecursionError):
+        value = parse_json5(text)
     return value if isinstance(value, dict) else {}
 
 

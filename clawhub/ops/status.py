@@ -90,7 +90,8 @@ def _named(skills: list[SkillStatus], name: str) -> list[SkillStatus]:
     if not (exact or loose):
         from difflib import get_close_matches
 
-        guesses = get_close_matches(wanted, [skill.name for skill in skills], 1)
-        hint = f"did you mean {guesses[0]}?" if guesses else "`clawhub status` lists all that it finds"
+        names = {skill.name.casefold(): skill.name for skill in skills}
+        guesses = get_close_matches(wanted, names, 1)
+        hint = f"did you mean {names[guesses[0]]}?" if guesses else "`clawhub status` lists all that it finds"
         raise NotFoundError(f"OpenClaw finds no skill called {name}", hint=hint)
     return exact + [skill for skill in loose if skill not in exact]

@@ -104,6 +104,8 @@ def _invalid_yaml(failure: YamlError, lines: list[str], first_line: int) -> Prob
     cause, hint = failure.cause, None
     if culprit.lstrip(" ").startswith("\t"):
         cause, hint = "a tab is used to indent", "indent with spaces"
+    elif re.search("^ *\xa0|:\xa0", culprit):
+        cause, hint = "a no-break space stands for a space", "retype the spaces on that line"
     elif "value" in cause:
         hint = "put the value in quotes, and indent any further lines of it"
     return _skip(first_line + failure.line - 1, f"invalid YAML: {cause}", hint)

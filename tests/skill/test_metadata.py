@@ -98,6 +98,14 @@ def test_a_gate_that_openclaw_loses_is_kept_and_reported(case):
     assert [(problem.kind, problem.line) for problem in skill.problems] == [("gate", 4)]
 
 
+@pytest.mark.parametrize("line", ["description:Sorts socks.", "description:\xa0Sorts socks."])
+def test_a_description_needs_a_real_space_after_its_colon(line):
+    skipped = parse("name: socks", line).skipped
+
+    assert skipped.line == 3
+    assert ("no-break space" in skipped.message) == ("\xa0" in line)
+
+
 def test_what_the_author_meant_survives_broken_yaml():
     skill = parse(
         "name: socks",
