@@ -32,7 +32,8 @@ SECTIONS = {
         "auth": "login logout whoami token auth",
     },
     "Manage what you published": {
-        "manage": "skill delete undelete hide unhide star unstar transfer publisher scan package",
+        "manage": "skill delete undelete hide unhide star unstar transfer publisher package",
+        "scan": "scan",
     },
     "Run your own registry": {"serve": "mirror serve serve-token"},
     "Housekeeping": {"housekeeping": "cache completion help"},

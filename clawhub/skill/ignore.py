@@ -1,10 +1,25 @@
-"""Ignore files, read as the official CLI reads them."""
+"""Ignore files, read as git and the official CLI read them."""
 
+import re
+import unicodedata
 from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import lru_cache
 
 from clawhub.skill.files import Files
 
 IGNORE_FILES = (".gitignore", ".clawhubignore", ".clawdhubignore")
+
+Rules = Callable[[str], bool | None]
+"""Takes a path, which for a folder ends in `/`. True: ignored. False: brought back by `!`. None: no rule.
+
+A rule about a folder says nothing of what is in it: as git does, ask about each folder on the way down.
+"""
+
+# pathspec lets a rule match all that lies below a match, so `!docs/` would bring back `docs/key.pem`.
+# Ending each rule and each path with a character that no name holds confines a rule to the path itself.
+_END = "\0"
+_TRAILING_SPACES = re.compile(r"(?<!\\) +$")
 
 
 def is_always_hidden(name: str) -> bool:
@@ -12,30 +27,42 @@ def is_always_hidden(name: str) -> bool:
     return name.startswith(".") or name == "node_modules"
 
 
-def compile_rules(contents: Iterable[bytes]) -> Callable[[str], bool | None]:
-    """Join ignore files into one test, blind to letter case. A folder's path ends in `/`.
+@lru_cache(maxsize=256)
+def compile_rules(*contents: bytes, exact_case: bool = False) -> Rules:
+    """Join ignore files into one test, in which the last rule to match decides."""
+    fold = str if exact_case else _fold
+    lines = (line for content in contents for line in content.decode("utf-8-sig", "replace").split("\n"))
+    rules = [rule for line in map(fold, lines) for rule in _compile(line.removesuffix("\r"))][::-1]
 
-    The test says True for ignored, False for brought back by a `!` rule, and None when no rule applies.
-    """
-    lines = [line for data in contents for line in data.decode("utf-8-sig", "replace").lower().splitlines()]
-    if not lines:
-        return lambda path: None
-    from pathspec import GitIgnoreSpec
+    def verdict(path: str) -> bool | None:
+        is_folder, marked = path.endswith("/"), fold(path.removesuffix("/")) + _END
+        for matches, ignores, folders_only in rules:
+            if (is_folder or not folders_only) and matches(marked):
+                return ignores
+        return None
 
-    def is_valid(line: str) -> bool:
-        try:
-            GitIgnoreSpec.from_lines([line])
-        except ValueError:
-            return False  # Git passes over a malformed rule too.
-        return True
+    return verdict
 
-    spec = GitIgnoreSpec.from_lines(filter(is_valid, lines))
-    return lambda path: spec.check_file(path.lower()).include
+
+def _fold(text: str) -> str:
+    return unicodedata.normalize("NFC", text).lower()
+
+
+def _compile(line: str) -> Iterable[tuple[Callable[[str], object], bool, bool]]:
+    """The rule on this line, if it holds one: its matcher, whether it ignores, and whether folders only."""
+    line = _TRAILING_SPACES.sub("", line)
+    glob = re.sub(r"(?<![^/!])\*\*+$", "**/*", line.removesuffix("/"))
+    if glob.strip("!/") and not glob.startswith("#"):
+        from pathspec import GitIgnoreSpec
+
+        with suppress(ValueError, re.error):  # Git passes over a malformed rule too.
+            for pattern in GitIgnoreSpec.from_lines([glob + _END]).patterns:
+                yield pattern.match_file, bool(pattern.include), line.endswith("/")
 
 
 def officially_visible(files: Files) -> list[str]:
     """The paths that the official CLI would fingerprint in a folder of these files."""
-    ignored = compile_rules(files[name] for name in IGNORE_FILES if name in files)
+    ignored = compile_rules(*(files[name] for name in IGNORE_FILES if name in files))
 
     def is_visible(path: str) -> bool:
         names = path.split("/")

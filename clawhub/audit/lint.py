@@ -1,0 +1,116 @@
+"""What would go wrong with a skill once published. Only what is certain to fail is an error."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator
+from typing import Literal
+
+from msgspec import Struct
+
+from clawhub.audit.secrets import KnownSecrets, find_secrets
+from clawhub.errors import IntegrityError
+from clawhub.skill import rules
+from clawhub.skill.files import MAX_SKILL_FILES, SKILL_FILE, Files, find_skill_file
+from clawhub.skill.frontmatter import MAX_BYTES
+from clawhub.skill.metadata import Manifest
+from clawhub.skill.selection import Selection
+from clawhub.skill.version import parse_version
+
+Severity = Literal["error", "warning"]
+
+WAIVER_FILE = ".clawhuballow"
+
+# The least that the public registry takes as a first version: from any account, and from a new one.
+_FLOOR_WORDS, _FLOOR_CHARS = 28, 140
+_NEWCOMER_WORDS, _NEWCOMER_CHARS = 45, 260
+_CJK = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+
+
+class Issue(Struct, frozen=True):
+    severity: Severity
+    path: str
+    """From the skill's folder. Empty when it is about no one file."""
+    line: int | None
+    message: str
+    hint: str | None = None
+
+    def __str__(self) -> str:
+        place = f"{self.path}:{self.line}" if self.line else self.path
+        return f"{place}: {self.message}" if place else self.message
+
+
+def check_slug(slug: str) -> Iterator[Issue]:
+    if problem := rules.slug_problem(slug):
+        yield Issue("error", "", None, problem, "rename the folder, or publish it with --slug")
+
+
+def check_catalog(categories: Iterable[str], topics: Iterable[str]) -> Iterator[Issue]:
+    for problem in filter(None, (rules.categories_problem(categories), rules.topics_problem(topics))):
+        yield Issue("error", "", None, problem)
+
+
+def check_layout(selection: Selection) -> Iterator[Issue]:
+    for path, reason in rules.layout_problems(selection.sizes):
+        if path in selection.sizes:
+            yield Issue("error", path, None, reason, "mend it, or name it in .clawhubignore")
+        else:
+            why = selection.left_out.get(path)
+            yield Issue("error", path, None, f"{reason}, and this one is {why}" if why else reason)
+
+
+def check_installable(paths: Collection[str]) -> Iterator[Issue]:
+    from clawhub.archive import check_paths, check_totals
+
+    try:
+        check_paths(paths)
+        check_totals(len(paths), 0, max_files=MAX_SKILL_FILES, max_bytes=0)
+    except IntegrityError as error:
+        yield Issue("error", "", None, f"it could not be installed: {error}")
+
+
+def check_skill_file(files: Files, manifest: Manifest) -> Iterator[Issue]:
+    main = find_skill_file(files) or SKILL_FILE
+    if main != SKILL_FILE:
+        yield Issue("warning", main, None, f"OpenClaw loads only the name {SKILL_FILE}", "rename it")
+    if len(files[main]) > MAX_BYTES:
+        message = f"OpenClaw skips a {SKILL_FILE} of more than {MAX_BYTES:,} bytes"
+        yield Issue("error", main, None, message, "move the details to other files")
+    if line := rules.first_line_not_utf8(files[main]):
+        yield Issue("error", main, line, "the registry refuses text that is not UTF-8", "save it as UTF-8")
+    for problem in manifest.problems:
+        if problem.kind == "skipped":
+            yield Issue(
+                "error", main, problem.line, f"OpenClaw skips the skill: {problem.message}", problem.hint
+            )
+        else:
+            yield Issue("warning", main, problem.line, problem.message, problem.hint)
+    if manifest.version and not parse_version(manifest.version):
+        message = f"`{manifest.version}` is not a version, so it is not used"
+        yield Issue("warning", main, manifest.front_matter.line_of("version"), message, "write it like 1.2.0")
+
+
+def check_substance(files: Files, manifest: Manifest, *, is_gated: bool) -> Iterator[Issue]:
+    """The public registry's quality gate. Unless `is_gated`, this version may never meet it."""
+    body = manifest.body
+    # Counted generously, so that an error here is certain to be one there.
+    words = len(re.findall(rf"[{_CJK}]|[^\W{_CJK}]+", body))
+    chars = len("".join(body.split()))
+    is_cjk = re.search(f"[{_CJK}]", body)
+    if chars < _FLOOR_CHARS or words < _FLOOR_WORDS - (4 if is_cjk else 0):
+        severity: Severity = "error" if is_gated else "warning"
+        who, needed = "as a first version", f"{_FLOOR_WORDS} words and {_FLOOR_CHARS} characters"
+    elif not is_cjk and (chars < _NEWCOMER_CHARS or words < _NEWCOMER_WORDS):
+        severity = "warning"
+        who, needed = "from a new account", f"{_NEWCOMER_WORDS} words and {_NEWCOMER_CHARS} characters"
+    else:
+        return
+    main = find_skill_file(files) or SKILL_FILE
+    line = max(files[main].count(b"\n") - body.count("\n"), 0) + 1
+    message = f"the body is too thin for the public registry to take {who}"
+    yield Issue(severity, main, line, message, f"it has {words} words; write at least {needed}")
+
+
+def check_secrets(files: Files, known: KnownSecrets, waived: Collection[str]) -> Iterator[Issue]:
+    for secret in find_secrets(files, known):
+        if secret.id not in waived:
+            hint = f"remove it; if it is no secret, pass --allow-secret {secret.id}"
+            yield Issue("error", secret.path, secret.line, f"secret found: {secret.kind}", hint)

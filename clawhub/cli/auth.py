@@ -1,0 +1,73 @@
+"""`login`, `logout`, `whoami` and `token`, which are also found under `auth`."""
+
+import sys
+from typing import TYPE_CHECKING
+
+import click
+
+from clawhub.cli.common import Group, command, dry_run_option, json_option
+from clawhub.cli.ui import Styled, ui
+
+if TYPE_CHECKING:
+    from clawhub.ops.environment import Environment
+
+
+@command(
+    example='clawhub login\necho "$TOKEN" | clawhub login --token - --registry https://skills.acme.example'
+)
+@click.option("--token", metavar="TOKEN", help="Log in with a token; - reads it from stdin.")
+@click.option("--label", default="CLI device login", help="A name for the new token on the website.")
+@click.option("--no-browser", "--device", is_flag=True, hidden=True, expose_value=False)
+def login(env: "Environment", token: str | None, label: str) -> None:
+    """Log in to a registry, and make it the default."""
+    from clawhub.ops import auth
+
+    if token == "-":
+        token = click.prompt("Token", hide_input=True, err=True) if ui.is_interactive else sys.stdin.read()
+    elif token is None:
+        code = auth.request_device_code(env, label)
+        ui.tell("In a browser on any device, open ", Styled(code.verification_uri, "cyan"))
+        ui.tell(
+            "and enter the code ", Styled(code.user_code, "bold"), f" within {code.expires_in / 60:.0f} min."
+        )
+        token = auth.await_device_token(env, code)
+    handle = auth.login(env, token)
+    ui.say("Logged in to ", env.location, " as ", Styled(f"@{handle}", "bold"))
+
+
+@command()
+@dry_run_option
+def logout(env: "Environment", dry_run: bool) -> None:
+    """Forget the registry's token on this machine."""
+    from clawhub.ops import auth
+
+    if dry_run:
+        ui.say(f"Would forget the token for {env.location}")
+    elif auth.logout(env):
+        ui.say(f"Logged out of {env.location}. The token stays valid until you revoke it there.")
+    else:
+        ui.say(f"Not logged in to {env.location}")
+
+
+@command()
+@json_option
+def whoami(env: "Environment", as_json: bool) -> None:
+    """Print the handle that you publish under."""
+    from clawhub.ops import auth
+
+    handle = auth.whoami(env)
+    if as_json:
+        ui.json({"handle": handle, "registry": env.location})
+    else:
+        ui.say(handle)
+
+
+@command()
+def token(env: "Environment") -> None:
+    """Print the registry's token."""
+    from clawhub.ops import auth
+
+    ui.say(auth.current_token(env))
+
+
+auth_group = Group("auth", [login, logout, whoami, token], help="The commands above, under their other name.")

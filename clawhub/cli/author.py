@@ -1,0 +1,85 @@
+"""`new` and `lint`."""
+
+import shlex
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from clawhub.cli.common import command, dry_run_option, json_option
+from clawhub.cli.ui import Styled, count, ui
+
+if TYPE_CHECKING:
+    from clawhub.audit.lint import Issue
+    from clawhub.ops.environment import Environment
+
+
+def comma_list(ctx: click.Context, option: click.Parameter, text: str | None) -> tuple[str, ...] | None:
+    return None if text is None else tuple(filter(None, map(str.strip, text.split(","))))
+
+
+slug_option = click.option("--slug", metavar="SLUG", help="Its name in the registry (default: the folder's).")
+categories_option = click.option(
+    "--categories", metavar="A,B", callback=comma_list, help="Up to 3 categories."
+)
+topics_option = click.option("--topics", metavar="A,B", callback=comma_list, help="Up to 5 topics.")
+allow_secret_option = click.option(
+    "--allow-secret", "allow_secrets", metavar="ID", multiple=True, help="Waive one false alarm. Repeatable."
+)
+
+
+@command(example="clawhub new meeting-notes\nclawhub new skills/meeting-notes")
+@click.argument("name")
+@dry_run_option
+def new(env: "Environment", name: str, dry_run: bool) -> None:
+    """Start a skill in a new folder."""
+    from clawhub.ops.new import new_skill
+    from clawhub.skill.local import short_path
+
+    path = new_skill(env, name, dry_run=dry_run)
+    ui.say("Would create " if dry_run else "Created ", Styled(short_path(path, env.cwd), "bold"))
+    if not dry_run:
+        ui.note(f"edit it, then run `clawhub lint {shlex.quote(name)}`")
+
+
+@command(example="clawhub lint\nclawhub lint skills/meeting-notes --categories productivity")
+@click.argument("paths", nargs=-1, metavar="[PATH]...")
+@slug_option
+@categories_option
+@topics_option
+@allow_secret_option
+@json_option
+def lint(env: "Environment", paths: tuple[str, ...], as_json: bool, **options: Any) -> None:
+    """Check skills before publishing them.
+
+    Reports what would make OpenClaw skip a skill or drop its requirements, what the registry would
+    refuse, and secrets. A PATH is a skill or a folder of skills. Only errors make the exit code 1.
+    """
+    from clawhub.ops import lint as operation
+
+    reports = operation.lint(env, paths, **{name: value for name, value in options.items() if value})
+    ok = all(report.ok for report in reports)
+    ui.exit_code = 0 if ok else 1
+    if as_json:
+        ui.json({"ok": ok, "skills": reports})
+        return
+    for report in reports:
+        show_issues(env, report.folder, report.issues, ui.say)
+    severities = [issue.severity for report in reports for issue in report.issues]
+    totals = [count(severities.count(kind), kind) for kind in ("error", "warning") if kind in severities]
+    ui.say(f"Checked {count(len(reports), 'skill')}: {', '.join(totals) or 'no problems'}")
+
+
+def show_issues(
+    env: "Environment", folder: Path, issues: Iterable["Issue"], write: Callable[..., None]
+) -> None:
+    """In the form that editors can jump from."""
+    from clawhub.skill.local import short_path
+
+    for issue in issues:
+        place = short_path(folder / issue.path, env.cwd) + (f":{issue.line}" if issue.line else "")
+        style = "bold red" if issue.severity == "error" else "bold yellow"
+        write(f"{place}: ", Styled(f"{issue.severity}: ", style), issue.message)
+        if issue.hint:
+            write(Styled("  hint: ", "cyan"), issue.hint)

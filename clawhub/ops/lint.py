@@ -1,0 +1,100 @@
+"""Checking an author's skills without asking any registry."""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
+
+from msgspec import Struct
+
+from clawhub import fs
+from clawhub.audit import lint as checks
+from clawhub.audit.lint import WAIVER_FILE, Issue
+from clawhub.audit.secrets import KnownSecrets, secrets_in_settings
+from clawhub.errors import ClawhubError, UsageError, attempt
+from clawhub.ops.environment import Environment
+from clawhub.skill.files import SKILL_FILE, Files, find_skill_file
+from clawhub.skill.local import find_skills, is_plugin, slug_for
+from clawhub.skill.metadata import Manifest, parse_skill
+from clawhub.skill.selection import select_files
+
+
+class LintReport(Struct, frozen=True):
+    folder: Path
+    issues: list[Issue]
+
+    @property
+    def ok(self) -> bool:
+        return all(issue.severity != "error" for issue in self.issues)
+
+
+def lint(
+    env: Environment,
+    paths: Iterable[str | Path] = (),
+    *,
+    slug: str | None = None,
+    categories: Sequence[str] = (),
+    topics: Sequence[str] = (),
+    allow_secrets: Collection[str] = (),
+) -> list[LintReport]:
+    """Check skills, or folders of them; by default the current folder. Each counts as never published."""
+    folders = [folder for path in paths or [env.cwd] for folder in _skills_at(env.path(path))]
+    if slug and len(folders) > 1:
+        raise UsageError("--slug names one skill, and there are several")
+    known = known_secrets(env)
+    reports = []
+    for folder in dict.fromkeys(folders):
+        issues = attempt(_lint_folder, folder, known, allow_secrets)
+        if isinstance(issues, ClawhubError):
+            issues = [Issue("error", "", None, issues.message, issues.hint)]
+        names = [*checks.check_slug(slug or slug_for(folder.name)), *checks.check_catalog(categories, topics)]
+        reports.append(LintReport(folder, names + issues))
+    return reports
+
+
+def known_secrets(env: Environment) -> KnownSecrets:
+    """The secrets that this user has given to OpenClaw, to the shell and to us."""
+    return (
+        secrets_in_settings(env.openclaw.variables, "your environment")
+        | secrets_in_settings(env.openclaw.config, "your OpenClaw config")
+        | secrets_in_settings({"token": env.logins.token(env.logins.registry or "")}, "your login")
+    )
+
+
+def check_content(
+    folder: Path, files: Files, manifest: Manifest, known: KnownSecrets, allow_secrets: Collection[str]
+) -> list[Issue]:
+    """The checks that hold for every version, on every registry."""
+    issues = [*checks.check_installable(files), *checks.check_skill_file(files, manifest)]
+    if is_plugin(folder):
+        hint = "publish it with `npx clawhub package publish`"
+        issues.append(Issue("error", "", None, "this is a plugin, not a skill", hint))
+    return [*issues, *checks.check_secrets(files, known, {*allow_secrets, *_waivers(folder)})]
+
+
+def read_manifest(folder: Path, files: Files) -> Manifest:
+    return parse_skill(files[find_skill_file(files) or SKILL_FILE], folder.name)
+
+
+def _skills_at(path: Path) -> list[Path]:
+    if path.is_file() and find_skill_file([path.name]):
+        return [path.parent]
+    if not path.is_dir():
+        raise ClawhubError(f"there is no folder at {path}")
+    # A folder with no skill in it is reported as a skill that lacks its file.
+    return find_skills([path, path / "skills"]) or [path]
+
+
+def _lint_folder(folder: Path, known: KnownSecrets, allow_secrets: Collection[str]) -> list[Issue]:
+    selection = select_files(folder)
+    if issues := list(checks.check_layout(selection)):
+        return issues
+    files = selection.read()
+    manifest = read_manifest(folder, files)
+    thin = checks.check_substance(files, manifest, is_gated=False)
+    return [*check_content(folder, files, manifest, known, allow_secrets), *thin]
+
+
+def _waivers(folder: Path) -> list[str]:
+    """One finding's ID starts each line. The rest of a line is free for the reason."""
+    path = folder / WAIVER_FILE
+    return re.findall(r"(?m)^\s*([0-9a-f]{8})\b", fs.read_text(path)) if path.is_file() else []

@@ -1,0 +1,130 @@
+"""Planning to publish whatever is new or changed in a folder of skills."""
+
+import os
+import shlex
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from clawhub.errors import ClawhubError, attempt
+from clawhub.ops.environment import Environment
+from clawhub.ops.planner import PRIVATE, Draft, Planner, settle
+from clawhub.ops.publication import PublishOptions, PublishPlan, PublishStep, for_planned
+from clawhub.skill.local import find_skills, is_private, short_path, slug_for, title_for
+from clawhub.skill.ref import SkillRef
+from clawhub.skill.selection import select_files
+
+
+def plan_sync(
+    env: Environment,
+    options: PublishOptions | None = None,
+    *,
+    roots: Iterable[str | Path] = (),
+    dry_run: bool = False,
+) -> PublishPlan:
+    """A plan for `apply_publish`, from the workdir, its skills folder and `roots`.
+
+    With `dry_run`, no login is needed.
+    """
+    options = options or PublishOptions()
+    named = [env.path(root) for root in roots]
+    searched = _roots(env, named)
+    folders = find_skills(searched)
+    if not folders:
+        hint = "run it in your folder of skills, or name that with --root"
+        raise ClawhubError(f"there are no skills in {' or '.join(map(str, searched))}", hint=hint)
+    sync = _Sync(Planner(env, options, dry_run=dry_run), searched, is_unnamed=not named and _is_far(env))
+    steps = [sync.read(step) for step in _name(folders, searched)]
+    owner = sync.planner.owner
+    steps = for_planned(env, steps, sync.decide, options.concurrency, "Comparing")
+    return PublishPlan(env.location, owner, options, steps, searched)
+
+
+def _is_far(env: Environment) -> bool:
+    """Whether the workdir is an OpenClaw workspace that the user is not in and did not name."""
+    return not (env.named_workdir or env.cwd.resolve().is_relative_to(env.workdir.resolve()))
+
+
+def _roots(env: Environment, named: list[Path]) -> list[Path]:
+    for root in named:
+        if not root.is_dir():
+            raise ClawhubError(f"there is no folder at {root}", hint="check --root")
+    implied = [env.workdir, env.workspace.skills_dir]
+    if named and _is_far(env) and env.workdir.resolve() not in map(Path.resolve, named):
+        implied = []
+    unique: dict[Path, Path] = {}
+    for root in (*implied, *named):
+        unique.setdefault(root.resolve(), root)
+    return list(unique.values())
+
+
+def _name(folders: list[Path], roots: list[Path]) -> list[PublishStep]:
+    """A step for each folder. Of those that give the same slug, the first has it."""
+    steps = []
+    claims: Counter[str] = Counter()
+    for folder in folders:
+        slug = slug_for(folder.name)
+        step = PublishStep(folder=folder, slug=slug or folder.name, display_name=title_for(folder.name))
+        if folder not in roots and os.path.islink(folder):
+            step = step.skipped("link", "it is a link", "`clawhub publish` follows one that you name")
+        elif not slug:
+            step = step.skipped("no-slug", "its name gives no slug", "use `clawhub publish --slug`")
+        else:
+            claims[slug] += 1
+            if claims[slug] > 1:
+                step = step.skipped("duplicate-slug", f"{folder} gives the same slug as an earlier folder")
+        steps.append(step)
+    return steps
+
+
+class _Sync:
+    def __init__(self, planner: Planner, roots: list[Path], *, is_unnamed: bool) -> None:
+        self.planner, self._env, self._roots, self._is_unnamed = planner, planner.env, roots, is_unnamed
+        self._drafts: dict[Path, Draft] = {}
+
+    def read(self, step: PublishStep) -> PublishStep:
+        result = attempt(self._read, step) if step.status == "planned" else step
+        return step.failed(result) if isinstance(result, ClawhubError) else result
+
+    def _read(self, step: PublishStep) -> PublishStep:
+        """Skips come before reading, so that a skill which stays at home cannot fail the run."""
+        installed = self.planner.provenances.of(step.folder)
+        if installed and not installed.proves(SkillRef(step.slug, self.planner.owner), self._env.location):
+            hint = "`clawhub publish --fork-of` publishes your own version"
+            return step.skipped("installed", installed.describe(self._env.location), hint)
+        if is_private(step.folder):
+            return step.skipped("private", PRIVATE)
+        selection = select_files(step.folder)
+        if selection.hidden_by:
+            hint = "`clawhub publish` publishes it after a yes"
+            return step.skipped("ignored", f"{selection.hidden_by} keeps it out of git", hint)
+        step, self._drafts[step.folder] = self.planner.read(replace(step, installed=installed), selection)
+        return step
+
+    def decide(self, step: PublishStep) -> PublishStep:
+        draft = self._drafts.pop(step.folder)
+        standing = self.planner.compare(step, draft, self.planner.owner)
+        if settled := settle(step, standing):
+            return settled
+        if step.installed and step.installed.version != standing.latest:
+            message = (
+                f"it is based on {step.installed.version}, and the latest is {standing.latest or 'gone'}"
+            )
+            return step.skipped("behind-latest", message, f"run `clawhub update {step.slug}` first")
+        if standing.state == "superseded":
+            path = shlex.quote(short_path(step.folder, self._env.cwd))
+            raise ClawhubError(
+                f"its files are those of {standing.match}, but the latest is {standing.latest}",
+                hint=f"if this is a revert, run `clawhub publish {path}`; "
+                "if the checkout is stale, update it (`git pull`)",
+            )
+        if standing.state == "new" and self._is_unnamed:
+            doubt = f"it was never published, and you did not name {step.folder.parent} with --root"
+            step = replace(step, doubts=(doubt,))
+        if source := self.planner.options.source:
+            bases = (self._env.workdir, self._env.cwd, *self._roots)
+            base = next(filter(step.folder.is_relative_to, bases))
+            step = replace(step, extra={"source": source.fields(step.folder.relative_to(base).as_posix())})
+        return self.planner.prepare(step, draft, standing)
