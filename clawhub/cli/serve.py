@@ -27,7 +27,7 @@ _PLANNED = {"copied": "to copy", "refreshed": "to refresh"}
 @click.argument("dest")
 @click.argument("refs", nargs=-1, metavar="[REF]...")
 @click.option("--locked", is_flag=True, help="Copy the exact versions in the workspace's lock.")
-@click.option("-r", "--requirement", "manifest", metavar="FILE", help="Copy the skills in a skills.toml.")
+@click.option("-r", "--requirements", "manifest", metavar="FILE", help="Copy the skills in a skills.toml.")
 @click.option("--all-versions", is_flag=True, help="Copy every version of each skill.")
 @dry_run_option
 @json_option

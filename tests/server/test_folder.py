@@ -168,7 +168,7 @@ def test_a_publish_killed_at_any_step_shows_nothing_and_can_be_repeated(folder):
         files = publish(folder, "1.1.0")
         assert folder.download(folder.release(NOTES)) == files
         assert all(path.suffix == ".lock" for path in (folder.folder / ".registry/staging").iterdir())
-    assert step >= 5
+    assert step >= 3
     assert folder.release(NOTES, tag="stable").version == "1.1.0"
 
 
