@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from clawhub.errors import (
     AmbiguousError,
@@ -96,7 +97,11 @@ def find_offer(
         return source_offer(
             env, GitHubBacked(), ref, channel.recorded, min_age=min_age, unverified=unverified
         )
-    return _offer(env, registry, channel.recorded, choice.release, choice.head)
+    release = choice.release
+    # A clean scan of this very version outweighs a flag on the skill, and saves a third of all requests.
+    if release.verdict in ("pending", "unscanned") and (flag := registry.flag(release.ref)):
+        release = replace(release, verdict=flag)
+    return _offer(env, registry, channel.recorded, release, choice.head)
 
 
 def locked_offer(

@@ -21,6 +21,7 @@ from clawhub.workspace.reconcile import File, Patch, reconcile
 from clawhub.workspace.transaction import Transaction, skills_dir_name
 
 _COMMAND = "rollback"
+_FORCE_HINT = "--force rolls back anyway, and backs up your files"
 
 
 class SavedChange(Struct, frozen=True):
@@ -126,8 +127,9 @@ def _undo(
     change: Patch | Path | None = None
     if WHOLE in (*step.write, *step.remove):
         outcome.saved = _users_files(folder)
-        if left is None and os.path.lexists(folder) and not force:
-            raise ConflictError(f"{folder} exists again", [folder.name], hint="--force moves it to a backup")
+        if outcome.saved and not force:
+            cause = f"left as it was, to keep your work in {', '.join(outcome.saved)}"
+            raise ConflictError(cause, outcome.saved, hint=_FORCE_HINT)
         change = saved if os.path.lexists(saved) else Patch(remove=[WHOLE])
     elif step.moves_files:
         change = _reverse_patch(env, folder, step, saved, force)
@@ -158,7 +160,7 @@ def _reverse_patch(env: Environment, folder: Path, step: Step, saved: Path, forc
     try:
         return reconcile(folder, Baseline(step.write, read=read), wanted, force=force)
     except ConflictError as error:
-        error.hint = "--force rolls back anyway, and backs up your files"
+        error.hint = _FORCE_HINT
         raise
 
 

@@ -114,6 +114,10 @@ class Registry(ABC):
     ) -> None:
         """Withdraw or bring back a skill, or one version of it. Nothing is erased."""
 
+    def flag(self, ref: SkillRef) -> Verdict | None:
+        """What moderators say of the skill as a whole, which a version's verdict leaves out."""
+        return None
+
     def no_such_skill(self, ref: SkillRef) -> NotFoundError:
         hint = f"look for it with `clawhub search {ref.slug}`"
         return NotFoundError(f"{self.location} has no skill {ref}", hint=hint)

@@ -117,6 +117,12 @@ class HttpRegistry(Registry):
         except msgspec.ValidationError as error:
             raise self.api.nonsense(str(error)) from error
 
+    def flag(self, ref: SkillRef) -> Verdict | None:
+        try:
+            return self.summary(ref).flag
+        except NotFoundError:
+            return None
+
     def version_detail(self, ref: SkillRef, version: str) -> Json:
         return self.api.call(Json, "GET", "skills", ref.slug, "versions", version, query=scope(ref))
 

@@ -1,0 +1,236 @@
+import datetime
+import json
+import shutil
+import ssl
+import subprocess
+import threading
+import time
+from email.utils import format_datetime
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+
+import httpx
+import pytest
+import respx
+
+from clawhub import net
+from clawhub.errors import IntegrityError, NetworkError
+from clawhub.registry.api import Api
+from clawhub.registry.http import HttpRegistry
+from clawhub.reporter import Reporter
+from clawhub.skill.ref import SkillRef
+from support.cli import write_tree
+from support.registry import LoopbackRegistry, Reply
+from support.releases import answer_with
+
+URL = "https://registry.invalid"
+
+
+class Clock(Reporter):
+    """Stands in for `time` in `net`, so that waits are seen and not sat through."""
+
+    def __init__(self):
+        self.now, self.notes = 0.0, []
+        self.time = time.time
+
+    def monotonic(self):
+        return self.now
+
+    def sleep(self, seconds):
+        self.now += seconds
+
+    def note(self, text):
+        self.notes.append(text)
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    monkeypatch.setattr(net, "time", clock := Clock())
+    return clock
+
+
+@pytest.fixture
+def http(clock):
+    return net.Http(clock)
+
+
+@pytest.fixture
+def wire():
+    with respx.mock(base_url=URL, assert_all_called=False) as router:
+        yield router
+
+
+@pytest.mark.parametrize(
+    "fault", [httpx.Response(503), httpx.Response(429), httpx.ReadError("cut"), httpx.ReadTimeout("")]
+)
+def test_a_passing_fault_is_retried(http, wire, fault):
+    wire.get("/a").side_effect = [fault, fault, httpx.Response(200, text="ok")]
+    assert http.request("GET", f"{URL}/a").body == b"ok"
+
+
+def test_what_cannot_be_repeated_is_sent_once(http, wire):
+    route = wire.post("/a").mock(side_effect=httpx.ReadError("cut"))
+    with pytest.raises(NetworkError):
+        http.request("POST", f"{URL}/a", repeatable=False)
+    assert route.call_count == 1
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        lambda: "30",
+        lambda: str(int(time.time()) + 30),
+        lambda: format_datetime(
+            datetime.datetime.now(datetime.UTC) + datetime.timedelta(seconds=30), usegmt=True
+        ),
+    ],
+)
+def test_retry_after_is_obeyed_and_shown(http, wire, clock, spell):
+    wire.get("/a").side_effect = [httpx.Response(429, headers={"Retry-After": spell()}), httpx.Response(200)]
+    assert http.request("GET", f"{URL}/a").ok
+    assert clock.now == pytest.approx(30, abs=5)
+    assert "is limiting requests; waiting" in clock.notes[0]
+
+
+def test_a_wait_past_the_cap_is_refused(http, wire, clock):
+    wire.get("/a").respond(429, headers={"Retry-After": "3600"})
+    with pytest.raises(NetworkError, match="the most we wait is 120 s"):
+        http.request("GET", f"{URL}/a")
+    assert clock.now == 0
+
+
+def test_one_refusal_holds_back_the_other_requests(http, wire, clock):
+    wire.get("/a").side_effect = [httpx.Response(429, headers={"Retry-After": "30"}), httpx.Response(200)]
+    sent_at = []
+    wire.get("/b").side_effect = lambda request: sent_at.append(clock.now) or httpx.Response(200)
+    clock.note = lambda text: http.request("GET", f"{URL}/b")
+    http.request("GET", f"{URL}/a")
+    assert sent_at == [30]
+
+
+def test_a_redirect_carries_no_token_to_another_host_and_never_leaves_https(http, wire):
+    wire.get("/a").respond(302, headers={"Location": "https://cdn.invalid/a"})
+    wire.get("/b").respond(302, headers={"Location": "http://cdn.invalid/a"})
+    elsewhere = wire.get("https://cdn.invalid/a").respond(200)
+    http.request("GET", f"{URL}/a", token="clh_secret")
+    assert "authorization" not in elsewhere.calls.last.request.headers
+    with pytest.raises(NetworkError, match="plain http"):
+        http.request("GET", f"{URL}/b")
+
+
+def test_an_oversized_body_is_refused(http, wire):
+    wire.get("/a").respond(200, content=bytes(2 << 20))
+    with pytest.raises(IntegrityError, match="1 MiB"):
+        http.request("GET", f"{URL}/a", max_bytes=1 << 20)
+
+
+@pytest.mark.parametrize(
+    ("version", "segment"), [("1.0.0+a/b?c#d", "1.0.0%2Ba%2Fb%3Fc%23d"), ("..", "%2E%2E")]
+)
+def test_text_stays_one_segment_of_a_url(http, wire, version, segment):
+    route = wire.get().respond(json={})
+    HttpRegistry(Api(http, URL, None)).version_detail(SkillRef("notes"), version)
+    assert route.calls.last.request.url.raw_path.decode() == f"/api/v1/skills/notes/versions/{segment}"
+
+
+def test_verdicts_go_in_batches_of_a_hundred_without_duplicates(http, wire):
+    sizes = []
+
+    def judge(request):
+        sizes.append(len(items := json.loads(request.content)["items"]))
+        status = {"1.0.7": "malicious"}
+        return httpx.Response(
+            200, json={"items": [{"security": {"status": status.get(i["version"], "clean")}} for i in items]}
+        )
+
+    wire.post("/api/v1/skills/-/security-verdicts").side_effect = judge
+    asked = [(SkillRef("notes"), f"1.0.{number}") for number in (*range(150), 7)]
+    verdicts = HttpRegistry(Api(http, URL, None)).verdicts(asked)
+    assert sorted(sizes) == [50, 100]
+    assert [index for index, verdict in enumerate(verdicts) if verdict != "clean"] == [7, 150]
+
+
+def test_at_most_32_requests_are_in_flight(registry, clawhub):
+    slugs = [f"skill-{number}" for number in range(48)]
+    for slug in slugs:
+        registry.add(slug, "1.0.0")
+    clawhub("install", *slugs)
+    registry.requests.clear()
+    full, seen = threading.Event(), []
+
+    def hold(request):
+        if len(registry.requests) >= 32 and not full.is_set():
+            time.sleep(0.3)  # Room for a 33rd to arrive, if one could.
+            seen.append(len(registry.requests))
+            full.set()
+        full.wait(60)
+
+    registry.intercept = hold
+    clawhub("update", "--all")
+    assert seen[0] == 32
+
+
+def test_discovery_is_asked_once_and_only_without_a_registry(notes, clawhub, environ):
+    clawhub("search", "notes")
+    del environ["CLAWHUB_REGISTRY"]
+    clawhub("search", "notes")
+    clawhub("search", "notes")
+    assert [request.path.split("/")[1] for request in notes.requests] == ["api", ".well-known", "api", "api"]
+
+
+def test_a_proxy_variable_is_honoured(notes, clawhub, tmp_path):
+    with LoopbackRegistry(tmp_path / "proxy") as proxy:
+        proxy.intercept = lambda request: Reply(403, "stopped at the proxy")
+        assert "stopped at the proxy" in clawhub("search", "notes", env={"HTTP_PROXY": proxy.url}, code=1).err
+        clawhub("search", "notes", env={"HTTP_PROXY": proxy.url, "NO_PROXY": "127.0.0.1"})
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl to make a certificate")
+def test_a_private_ca_is_trusted_only_through_ssl_cert_file(clawhub, tmp_path):
+    make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key -out cert -subj /CN=test"
+    subprocess.run(
+        [*make.split(), "-addext", "subjectAltName=IP:127.0.0.1"],
+        cwd=tmp_path,
+        check=True,
+        capture_output=True,
+    )
+    write_tree(tmp_path, {"api/v1/search": '{"results": [{"slug": "over-tls"}]}'})
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(tmp_path / "cert", tmp_path / "key")
+    with HTTPServer(
+        ("127.0.0.1", 0), lambda *args: SimpleHTTPRequestHandler(*args, directory=tmp_path)
+    ) as server:
+        server.socket = context.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        search = ("search", "x", "--registry", f"https://127.0.0.1:{server.server_port}")
+        assert "SSL_CERT_FILE" in clawhub(*search, code=1).err
+        assert "over-tls" in clawhub(*search, env={"SSL_CERT_FILE": str(tmp_path / "cert")}).out
+        server.shutdown()
+
+
+class TestTokens:
+    @staticmethod
+    def tokens_sent(registry):
+        return {request.headers.get("authorization") for request in registry.requests}
+
+    def test_the_variable_goes_with_a_read_only_after_a_401(self, notes, clawhub):
+        clawhub("install", "notes@1.0.0", env={"CLAWHUB_TOKEN": "clh_me"})
+        assert self.tokens_sent(notes) == {None}
+        notes.intercept = lambda r: None if "authorization" in r.headers else Reply(401, "Unauthorized")
+        clawhub("update", "--all", env={"CLAWHUB_TOKEN": "clh_me"})
+
+    def test_no_token_goes_to_a_registry_that_only_the_lock_names(self, notes, clawhub, tmp_path, home):
+        clawhub("install", "notes")
+        answer_with(notes, "/verify", Reply(401, "Unauthorized"))
+        with LoopbackRegistry(tmp_path / "chosen") as chosen:
+            official_login = {"registry": chosen.url, "token": "clh_other"}
+            write_tree(home, {".config/clawhub/config.json": json.dumps(official_login)})
+            clawhub("search", "x", "--registry", chosen.url)
+            assert self.tokens_sent(chosen) == {"Bearer clh_other"}
+            clawhub("update", "--all", "--registry", chosen.url, env={"CLAWHUB_TOKEN": "clh_me"}, code=1)
+        assert self.tokens_sent(notes) == {None}
+
+    def test_credentials_in_the_address_reach_no_record(self, notes, clawhub, home):
+        result = clawhub("install", "notes", "--registry", notes.url.replace("//", "//me:hunter2@"))
+        assert all(header.startswith("Basic ") for header in self.tokens_sent(notes))
+        assert subprocess.run(["grep", "-r", "hunter2", home]).returncode == 1
+        assert "hunter2" not in result.out + result.err

@@ -1,0 +1,104 @@
+"""Sharing a workspace with the real official CLI and the real OpenClaw."""
+
+import json
+import shutil
+
+import pytest
+
+from support.cli import read_tree, skill_md, write_tree
+from support.releases import content, edit, release
+
+
+@pytest.fixture(params=["official", "openclaw"])
+def peer(request, registry, environ, work):
+    """Runs the other tool's `install` or `update` in the workspace."""
+    environ["OPENCLAW_WORKSPACE_DIR"] = str(work)
+    program = request.getfixturevalue(request.param)
+    prefix = ["skills"] if request.param == "openclaw" else []
+    return lambda *args, **options: program(*prefix, *args, **options)
+
+
+def test_we_list_merge_update_and_remove_what_they_installed(peer, registry, clawhub, skills, lock):
+    registry.add("notes", "1.0.0", release(old="x") | {"run.sh": "#!/bin/sh\n"})
+    peer("install", "@acme/notes")
+    (key,) = lock()
+    assert clawhub("list").out == f"{key}  1.0.0\n"
+    clawhub("verify")
+    assert "already installed" in clawhub("install", "notes").out
+    edit(skills / key / "SKILL.md", "line 15", "mine")
+    write_tree(skills / key, {".env": "KEY=1"})
+    registry.add("notes", "1.1.0", release(first="theirs"))
+
+    assert "merged" in clawhub("update", "--all").out
+    expected = release(first="theirs")["SKILL.md"].replace("line 15", "mine")
+    assert content(skills / key) == {"SKILL.md": expected.encode(), ".env": b"KEY=1"}
+    clawhub("uninstall", "notes", "--yes")
+    assert (lock(), list(skills.iterdir())) == ({}, [])
+
+
+def test_they_update_ours_without_force_and_we_take_over_again(peer, registry, clawhub, skills, lock):
+    odd = {
+        "Zeta/a b.md": "1",
+        "_x/说明.md": "2",
+        ".gitignore": "*.LOG",
+        "a.log": "3",
+        "run.sh": "#!/bin/sh\n",
+    }
+    registry.add("notes", "1.0.0", {"skill.md": skill_md("notes")} | odd)
+    clawhub("install", "notes")
+    shutil.rmtree(skills)
+    clawhub("install")
+    registry.add("notes", "1.1.0", release(first="second"))
+
+    peer("update", "--all")
+    assert lock()["notes"]["version"] == "1.1.0"
+    assert "second" in (skills / "notes/SKILL.md").read_text()
+    clawhub("verify")
+    registry.add("notes", "1.2.0", release(first="third"))
+    assert "v1.1.0 -> v1.2.0" in clawhub("update", "--all").out
+
+
+def test_they_overwrite_neither_a_merged_edit_nor_a_skill_from_a_folder(
+    peer, registry, clawhub, skills, work
+):
+    registry.add("notes", "1.0.0", release())
+    clawhub("install", "notes", write_tree(work / "src", release("tasks")))
+    edit(skills / "notes/SKILL.md", "line 15", "mine")
+    registry.add("notes", "1.1.0", release(first="second"))
+    clawhub("update", "--all")
+    for slug in ("notes", "tasks"):
+        registry.add(slug, "2.0.0")
+    before = read_tree(skills)
+
+    peer("update", "--all", code=None)
+    assert read_tree(skills) == before
+    assert "up to date" in clawhub("update", "tasks").out
+
+
+def test_openclaw_loads_what_we_install_and_calls_it_linked(registry, environ, openclaw, clawhub, work):
+    environ["OPENCLAW_WORKSPACE_DIR"] = str(work)
+    registry.add("my-notes", "1.0.0", {"Skill.md": skill_md("my-notes")})
+    clawhub("install", "@acme/my-notes")
+    info = json.loads(openclaw("skills", "info", "my-notes", "--json").out)
+    assert (info["eligible"], info["clawhub"]["status"]) == (True, "linked")
+
+
+def test_every_skill_bundled_with_openclaw_installs_updates_and_restores(
+    openclaw_package, registry, clawhub, skills
+):
+    bundled = {
+        main.parent.name: read_tree(main.parent) for main in openclaw_package.glob("skills/*/SKILL.md")
+    }
+    assert len(bundled) > 20
+    for slug, files in bundled.items():
+        registry.add(slug, "1.0.0", files)
+    clawhub("install", *bundled)
+    for slug, files in bundled.items():
+        files["SKILL.md"] += b"\nOne more line.\n"
+        registry.add(slug, "1.1.0", files)
+    clawhub("update", "--all")
+    shutil.rmtree(skills)
+    clawhub("install", "--frozen")
+
+    assert {slug: content(skills / slug) for slug in bundled} == bundled
+    clawhub("verify")
