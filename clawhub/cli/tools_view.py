@@ -57,12 +57,12 @@ def show_outcomes(plan: ToolPlan, outcomes: Sequence[Outcome], say: Say) -> None
         for failure in outcome.failures:
             _show_failure(step, failure, is_fatal=not outcome.present)
         if outcome.used:
-            say(Styled("Installed ", "green"), *_heading(step), f" with {outcome.used.kind}")
+            say(Styled("Installed ", "green"), *_heading(step), f" from spec {outcome.used.id}")
         elif not (outcome.present or outcome.failures):
             _show_impossible(outcome)
     _show_skipped(plan, say)
     if not all(outcome.ok for outcome in outcomes):
-        say(f"Still missing: {'; '.join(o.step.name for o in outcomes if not o.ok)}")
+        say(f"Still missing: {', '.join(o.step.name for o in outcomes if not o.ok)}")
     elif not any(outcome.used for outcome in outcomes):
         present = sum(outcome.present for outcome in outcomes)
         say("Nothing to install", f": {count(present, 'tool')} already present." if present else ".")

@@ -147,7 +147,7 @@ def _receive(download: Download, path: Path, http: "Http", reporter: Reporter) -
 
 def find_programs(tree: Path, names: Collection[str]) -> dict[str, str]:
     """The path in `tree` of each of these programs that it holds. They are made executable."""
-    paths = [path for path, entry in fs.walk(tree) if os.path.isfile(entry)]
+    paths = [path for path, entry in fs.walk(tree) if os.path.isfile(entry)] if names else []
     # A completion script or a manual often has the same name as its program.
     paths.sort(
         key=lambda path: ("/bin/" not in f"/{path}", not os.access(tree / path, os.X_OK), path.count("/"))
@@ -170,10 +170,11 @@ def find_programs(tree: Path, names: Collection[str]) -> dict[str, str]:
 
 def place(tree: Path, download: Download, needs: Needs, receipts: Sequence[Receipt]) -> dict[str, str]:
     """Move the staged files into place, if none would replace a file of the user's or the author's."""
-    staged = {download.target / path: Path(entry) for path, entry in fs.walk(tree)}
+    staged = {download.target / path: entry.path for path, entry in fs.walk(tree)}
     signatures = {str(path): signature(source) or "" for path, source in staged.items()}
     in_the_way = [path for path in staged if not _may_replace(path, signatures, receipts)]
-    in_the_way += _detours(download.root, {path.parent for path in staged})
+    folders = {path.parent for path in staged}
+    in_the_way += _detours(download.root, folders)
     if download.root == needs.folder:
         inside = {path.relative_to(needs.folder).as_posix(): path for path in staged}
         known = tool_files(needs.folder)
@@ -186,8 +187,9 @@ def place(tree: Path, download: Download, needs: Needs, receipts: Sequence[Recei
         paths = sorted(set(map(str, in_the_way)))
         message = f"{download.name} would overwrite {paths[0]}{' and more' if paths[1:] else ''}"
         raise ConflictError(message, paths, hint="if you do not need what is there, move it away")
+    for folder in folders:
+        folder.mkdir(parents=True, exist_ok=True)
     for path, source in staged.items():
-        path.parent.mkdir(parents=True, exist_ok=True)
         path.unlink(missing_ok=True)
         shutil.move(source, path)
     return signatures

@@ -31,6 +31,8 @@ class Way(Struct, frozen=True):
     needs: Needs
     id: str
     kind: str
+    title: str
+    """The package or file that it installs."""
     programs: tuple[str, ...]
     digest: str
     """Changes when the spec asks for something else."""
@@ -55,7 +57,7 @@ class Step(Struct, frozen=True):
 
     @property
     def name(self) -> str:
-        return (" or " if self.any_of else ", ").join(self.programs) or self.ways[0].id
+        return (" or " if self.any_of else ", ").join(self.programs) or self.ways[0].title
 
     @property
     def usable(self) -> list[Way]:
@@ -164,7 +166,7 @@ def _ranked(ways: Iterable[Way]) -> tuple[Way, ...]:
 def _way(written: InstallSpec, spec_id: str, needs: Needs, machine: Machine, settings: Settings) -> Way:
     spec = _normalized(written)
     programs = spec.bins or needs.metadata.bins or needs.metadata.any_bins
-    way = Way(needs, spec_id, spec.kind or "manual", programs, _digest(spec))
+    way = Way(needs, spec_id, spec.kind or "manual", spec.target or spec_id, programs, _digest(spec))
     if spec.kind not in KINDS:
         return replace(way, obstacle=f"a manual step: {_in_words(spec)}")
     if spec.dropped:
@@ -173,7 +175,8 @@ def _way(written: InstallSpec, spec_id: str, needs: Needs, machine: Machine, set
         return replace(way, obstacle=f"{odd!r} is not the name of a program")
     try:
         if spec.kind == "download":
-            return replace(way, action=download_for(spec, needs, machine))
+            download = download_for(spec, needs, machine)
+            return replace(way, action=download, title=download.name)
         return replace(way, action=recipe_for(spec, machine, settings))
     except (UsageError, FormatError):
         raise  # The user's own settings are at fault, not the spec.
@@ -206,4 +209,4 @@ def _in_words(spec: InstallSpec) -> str:
         value for key, value in spec.raw.items() if key not in ("id", "kind", "type", "label", "bins", "os")
     )
     what = " ".join(" ".join(map(str, v)) if isinstance(v, list) else str(v) for v in details)
-    return f"{spec.label} ({what})" if spec.label and what else spec.label or what or spec.kind
+    return ": ".join(filter(None, (spec.label, what))) or spec.kind

@@ -41,7 +41,7 @@ def signature(path: str | Path) -> str | None:
         return f"link:{os.readlink(path)}"
     if not os.path.isfile(path):
         return None
-    with open(path, "rb") as file:
+    with open(path, "rb", buffering=0) as file:
         return file_digest(file, "sha256").hexdigest()
 
 

@@ -41,7 +41,7 @@ def shortfalls(skills: Iterable[Needs], openclaw: OpenClaw, agent: str) -> Itera
             skill=needs.skill,
             programs=tuple(dict.fromkeys(programs)),
             any_programs=next((step.programs for step in steps if step.any_of and not step.outdated), ()),
-            specs=tuple(step.usable[0].id for step in steps if step.usable and not step.missing(machine)),
+            specs=tuple(step.usable[0].title for step in steps if step.usable and not step.missing(machine)),
             has_specs=any(step.ways for step in steps),
             variables={name: _command_to_set(name, needs) for name in _unset_variables(needs, facts)},
         )
