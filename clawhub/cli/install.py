@@ -107,12 +107,17 @@ def update(
 def _finish(
     env: "Environment", report: "Report", unchanged: str, *, with_tools: bool, yes: bool, in_json: bool
 ) -> None:
+    from clawhub.cli.tools import finish_install
+
     if not in_json:
         show(report, in_json=False, unchanged=unchanged)
     changed = [o for o in report.outcomes if o.action in ("installed", "updated", "restored")]
-    extra: dict[str, Any] = {}
+    # A second run must still get the tools that the first one failed to, but never a malicious skill's.
+    concerned = report.outcomes if with_tools else changed
+    folders = [o.folder for o in concerned if o.folder and not o.error and o.action != "skipped"]
+    tools = finish_install(env, folders, with_tools=with_tools, yes=yes, dry_run=report.dry_run)
     if in_json:
-        show(report, in_json=True, **extra)
+        show(report, in_json=True, ok=report.ok and tools.ok, **tools.json)
     elif not report.outcomes:
         ui.tell(f"No skills are installed in {report.skills_dir}")
     elif changed and not report.dry_run:
