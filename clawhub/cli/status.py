@@ -160,7 +160,7 @@ def _show_details(env: Environment, skill: SkillStatus) -> None:
     _show_remarks(env, skill, 2, first_cause_shown=False)
     ui.say()
     rows = {"source": _SOURCES[skill.source], "file": short_path(env, skill.location)}
-    rows |= _origin_rows(provenance(skill)) | _declared_rows(skill)
+    rows |= ({} if skill.is_bundled else _origin_rows(provenance(skill))) | _declared_rows(skill)
     width = max(map(len, rows)) + 2
     for key, value in rows.items():
         remark(2, value, Styled(f"{key:{width}}", "dim"))

@@ -110,8 +110,12 @@ def _warnings(
     settings: SkillSettings,
     nodes: Sequence[NodeReport],
 ) -> Iterator[str]:
-    ready = [skill.manifest.metadata for skill in skills if skill.state == "ready" and skill.manifest]
-    programs = sorted({program for gates in ready for program in gates.bins + gates.any_bins})
+    # Most bundled skills are missing something, and are not ones that the user wants.
+    wanted = [
+        each for each in skills if each.state == "ready" or (each.state == "missing" and not each.is_bundled)
+    ]
+    declared = [skill.manifest.metadata for skill in wanted if skill.manifest]
+    programs = sorted({program for gates in declared for program in gates.bins + gates.any_bins})
     if settings.sandbox != "off" and programs:
         yield (
             f"this agent runs in a sandbox, so these programs must also exist in its container: "
@@ -119,7 +123,7 @@ def _warnings(
         )
     if prompt.description_cap is not None:
         change = "shortens" if prompt.description_cap else "leaves out"
-        yield f"to fit its prompt, OpenClaw {change} descriptions; see `clawhub prompt --cost`"
+        yield f"the prompt {change} descriptions to fit; see `clawhub prompt --cost`"
     for node in nodes:
         if any(server.tools for server in node.mcp_servers):
             if openclaw.setting("gateway.nodes.pluginTools.enabled") is False:

@@ -156,11 +156,12 @@ def _parse_with_repairs(lines: list[str]) -> dict[str, Any]:
             values = yaml12.load("\n".join(lines))
             break
         except YamlError as failure:
-            match = _ENTRY.fullmatch(lines[min(failure.line, len(lines)) - 1])
+            index = min(failure.line, len(lines)) - 1
+            match = _ENTRY.fullmatch(lines[index])
             if not match or match[1] in repaired or not _is_repairable(match[1], match[2].strip(), failure):
                 raise
             repaired.add(match[1])
-            lines[failure.line - 1] = f"{match[1]}: {json.dumps(_unquote(match[2].strip()))}"
+            lines[index] = f"{match[1]}: {json.dumps(_unquote(match[2].strip()))}"
     if isinstance(values, dict) or lines == [""]:
         return values or {}
     raise YamlError(1, "the lines are not `key: value`, with a space after the colon")

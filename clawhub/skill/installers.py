@@ -21,7 +21,7 @@ _KINDS = {
     ),
     "go": (("module",), rf"{_GO_PART}(@{_GO_PART})?", "a module path"),
     "uv": (("package",), r"[A-Za-z0-9][A-Za-z0-9._\[\]=<>!~+,-]*", "one requirement without spaces"),
-    "download": (("url",), r"(?i)https?://[^\s/?#]+\S*", "an http or https URL"),
+    "download": (("url",), r"(?i)https?://[^\s/?#]\S*", "an http or https URL"),
 }
 
 

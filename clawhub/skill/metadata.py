@@ -234,7 +234,7 @@ def _gate_problems(
         yield Problem("gate", front.line_of(key), f"OpenClaw ignores {', '.join(lost)}: {cause}", hint)
     if not read.install and any(not spec.dropped for spec in meant.install):
         yield Problem("installer", front.line_of(key), f"OpenClaw ignores `install`: {cause}", hint)
-    for name in read.os:
+    for name in dict.fromkeys(read.os):
         if name not in _PLATFORMS and canonical_os(name) in _PLATFORMS:
             message = f"os `{name}` matches no platform when the agent runs"
             yield Problem("gate", front.line_of("metadata", name), message, f"write `{canonical_os(name)}`")

@@ -12,7 +12,6 @@ import yaml
 from clawhub.skill.scalars import MAX_DEPTH, YamlError, as_text, resolve_plain, well_formed
 
 _MAX_EXPANDED_SIZE = 1_000_000
-_MAX_TIGHT_LINES = 32
 _Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 # libyaml refuses control characters and JSON's surrogate escapes, and breaks lines at U+0085 and
@@ -27,16 +26,29 @@ def load(text: str) -> Any:
     """Parse one document. Mapping keys become strings."""
     lines = _AWKWARD.sub(_disguise, text).split("\n")
     lines = [line.replace("\t", " ") if line.lstrip(" \t")[:1] in ("", "#") else line for line in lines]
-    for _ in range(_MAX_TIGHT_LINES):
-        try:
-            return _Builder(lines).document()
-        except yaml.MarkedYAMLError as error:
-            failure = _explain(error, len(lines))
-            if error.problem != "found unexpected ':'":
-                break
-            # `{a:[1]}` is YAML 1.2, but libyaml wants a space after the colon.
-            lines[failure.line - 1] = re.sub(r":(?=[][{},])", ": ", lines[failure.line - 1])
-    raise failure
+    try:
+        return _parse(lines)
+    except _TightColon as error:
+        _loosen(lines, error.line - 1)
+        return _parse(lines)
+
+
+class _TightColon(YamlError):
+    """`{a:[1]}` is YAML 1.2, but libyaml wants a space after the colon."""
+
+
+def _parse(lines: list[str]) -> Any:
+    try:
+        return _Builder(lines).document()
+    except yaml.MarkedYAMLError as error:
+        raise _explain(error, len(lines)) from None
+
+
+def _loosen(lines: list[str], first: int) -> None:
+    """Put in the spaces, on every line from `first` on that is not a top-level key with plain text."""
+    for number in range(first, len(lines)):
+        if not re.match(r"[\w-]+: +[^[{ ]", lines[number]):
+            lines[number] = re.sub(r":(?=[][{},])", ": ", lines[number])
 
 
 def _disguise(match: re.Match[str]) -> str:
@@ -52,12 +64,15 @@ def _reveal(text: str, *, escapes: bool) -> str:
 
 
 def _explain(error: yaml.MarkedYAMLError, last_line: int) -> YamlError:
+    """An error at the end of the text is put on the last line."""
     problem, context = error.problem or "", error.context or ""
     unclosed = "end of stream" in problem or "simple key" in context
     mark = error.context_mark if unclosed else error.problem_mark
     line = mark.line + 1 if mark else 1
+    if problem == "found unexpected ':'":
+        return _TightColon(min(line, last_line), "a colon needs a space after it")
     if "flow" in context and error.context_mark and line > last_line:
-        return YamlError(error.context_mark.line + 1, "a bracket is never closed")
+        return YamlError(min(error.context_mark.line + 1, last_line), "a bracket is never closed")
     for clue, cause in (
         ("mapping values", "an unquoted value contains `: `"),
         ("end of stream", "a quote is never closed"),
@@ -73,7 +88,7 @@ def _explain(error: yaml.MarkedYAMLError, last_line: int) -> YamlError:
 
 
 class _Builder:
-    """Turns events into values. `indent` is always the column of the enclosing block collection."""
+    """Turns events into values. `indent` is the column of the enclosing block collection, or -1."""
 
     def __init__(self, lines: list[str]) -> None:
         self.lines = lines
@@ -125,9 +140,10 @@ class _Builder:
     def _collection(self, start: Any, indent: int, depth: int) -> Any:
         if not start.flow_style:
             indent = start.end_mark.column - self._is_past_dash(start)
+        inner = -1 if start.flow_style else indent  # The outermost brackets check all of their lines.
         items: list[tuple[Any, Any]] = []
         while not isinstance(event := next(self.events), yaml.CollectionEndEvent):
-            items.append((event, self._node(event, indent, depth + 1)))
+            items.append((event, self._node(event, inner, depth + 1)))
         if start.flow_style:
             last: Any = event.start_mark
             # A closing bracket alone may stand in the column of its key.
@@ -149,7 +165,7 @@ class _Builder:
 
     def _check_indent(self, first: int, last: int, indent: int) -> None:
         """libyaml lets quotes and brackets continue at any column. YAML 1.2 does not."""
-        for line in self.lines[first + 1 : last + 1]:
+        for line in self.lines[first + 1 : last + 1] if indent >= 0 else ():
             if line[: indent + 1].strip(" ") and not line.lstrip().startswith("#"):
                 raise YamlError(first + 1, "this value continues on a line that is not indented enough")
 

@@ -1,4 +1,5 @@
 import json
+import os
 import random
 from pathlib import Path
 
@@ -106,6 +107,10 @@ def test_a_description_needs_a_real_space_after_its_colon(line):
     assert ("no-break space" in skipped.message) == ("\xa0" in line)
 
 
+def test_a_description_that_is_a_lone_bracket_is_taken_as_text():
+    assert parse("description: [").description == "["
+
+
 def test_what_the_author_meant_survives_broken_yaml():
     skill = parse(
         "name: socks",
@@ -197,7 +202,7 @@ def test_any_bytes_give_a_result_that_can_be_printed():
         b"1e999",
         b"\n  ",
     ]
-    for _ in range(4000):
+    for _ in range(400_000 if os.environ.get("CLAWHUB_LONG_TESTS") else 4000):
         content = bytearray(rng.choice(CASES)["text"].encode())
         for _ in range(rng.randint(1, 5)):
             start = rng.randrange(4, len(content) + 4)
