@@ -3,7 +3,7 @@
 import re
 from codecs import BOM_UTF8
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import cache
 
 import msgspec
@@ -64,30 +64,6 @@ def hosts(files: Mapping[str, bytes]) -> set[str]:
         for pattern in _NAMED_HOSTS
         for host in _compile(pattern).findall(content.lower())
     }
-
-
-def lookalike(slug: str, known_slugs: Iterable[str]) -> str | None:
-    """The known slug that `slug` could be mistaken for, if it is not known itself."""
-    known = sorted(known_slugs)
-    if slug in known:
-        return None
-    shape = _shape(slug)
-    return next((other for other in known if _one_slip_apart(shape, _shape(other))), None)
-
-
-def _shape(slug: str) -> str:
-    return slug.lower().replace("rn", "m").replace("vv", "w").translate(str.maketrans("01i", "oll", "-_"))
-
-
-def _one_slip_apart(first: str, second: str) -> bool:
-    """Alike to the eye, or but for one added letter or two swapped ones. Short names are all that close."""
-    short, long = sorted((first, second), key=len)
-    if short == long:
-        return True
-    if len(long) < 7 or long == f"{short}s":
-        return False
-    at = next((i for i, letter in enumerate(short) if letter != long[i]), len(short))
-    return short[at:] in (long[at + 1 :], long[at : at + 2][::-1] + long[at + 2 :])
 
 
 def _changed(files: Mapping[str, bytes], others: Mapping[str, bytes]) -> dict[str, bytes]:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from clawhub.audit.names import check_name
 from clawhub.audit.scan import Finding, scan
 from clawhub.errors import ClawhubError, attempt
 from clawhub.ops.environment import Environment
@@ -72,5 +73,5 @@ def _read(target: Skill | Path) -> Audit:
     if isinstance(files, ClawhubError):
         result.error = files
     else:
-        result.findings = scan(files)
+        result.findings = scan(files) + check_name(result.folder.name)
     return result

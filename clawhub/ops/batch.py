@@ -112,7 +112,7 @@ class Batch:
         if installed := env.workspace.skill(ref.slug):
             return Outcome(ref.slug, "unchanged", installed.entry.version, folder=installed.folder)
         channel = channel_of(env, parent)
-        find = partial(find_offer, env, channel, selector=Selector(), min_age=self._options.min_age)
+        find = partial(find_offer, env, channel, selector=Selector(), policy=self._options.policy)
         try:
             offer = find(ref)
         except AmbiguousError as error:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from clawhub.audit.names import check_name
 from clawhub.audit.scan import new_findings
 from clawhub.errors import ClawhubError, ConflictError, IntegrityError
 from clawhub.ops import trust
@@ -80,8 +81,9 @@ def prepare(env: Environment, txn: Transaction, target: Target, *, force: bool) 
         if target.is_locked and not (patch.write or patch.remove):
             outcome.action = "unchanged"
     concerns = []
-    if not target.is_locked:
+    if not target.is_accepted:
         outcome.findings = new_findings(*_before_and_after(folder, files, patch))
+        outcome.findings += [] if skill else check_name(after.ref.slug)
         concerns = trust.concerns(release.verdict, outcome.findings)
     step = txn.stage(before, after, wanted if patch is None else patch)
     return Change(outcome, after, step, concerns, needs(files[SKILL_FILE]))

@@ -110,8 +110,8 @@ def _incoming(env: Environment, skill: Skill, selector: Selector) -> Diff:
 
 
 def _offer(env: Environment, skill: Skill, selector: Selector) -> Offer:
-    source = skill.entry.source
-    if not (source and source.is_foreign):
+    source = skill.entry.foreign_source
+    if source is None:
         return find_offer(env, channel_of(env, skill), skill.ref, selector)
     if selector.tag != "latest":
         raise UsageError(f"{skill.name} comes from {source}, which has no versions", hint="use --to latest")

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
-from clawhub.errors import ClawhubError, RegistryError, UsageError, attempt
+from clawhub.errors import ClawhubError, UsageError
 from clawhub.ops.batch import Batch
 from clawhub.ops.environment import Environment
-from clawhub.ops.offers import Channel, channel_of, find_offer, locked_offer
+from clawhub.ops.offers import Channel, Policy, channel_of, find_offer, locked_offer
 from clawhub.ops.report import Outcome, Report
 from clawhub.ops.target import Options, Target, minimum_age
 from clawhub.skill.ref import Requirement, Selector, SkillRef
@@ -39,10 +39,9 @@ def install(
     options = Options(
         force=force,
         allow_suspicious=allow_suspicious,
-        unverified=unverified,
         frozen=frozen,
         deps=deps,
-        min_age=minimum_age(env, min_age, listed.min_age if listed else None),
+        policy=Policy(minimum_age(env, min_age, listed.min_age if listed else None), unverified),
         dry_run=dry_run,
     )
     requests += listed.requests if listed else []
@@ -74,9 +73,7 @@ def decide(env: Environment, request: Request, options: Options) -> Target | Out
     skill = _installed_as(env, request)
     if skill is None:
         home = request.registry or env.location
-        offer = find_offer(
-            env, Channel(home, home), ref, selector, min_age=options.min_age, unverified=options.unverified
-        )
+        offer = find_offer(env, Channel(home, home), ref, selector, options.policy)
         if offer.release.ref.slug == ref.slug:
             return Target(None, offer, selector.constraint)
         if env.workspace.namesakes(offer.release.ref.slug):
@@ -102,9 +99,7 @@ def decide_installed(
         return keep(env, skill, constraint, force=options.force)
     wanted = selector or entry.selector
     ref = SkillRef(skill.ref.slug, skill.ref.owner or request.ref.owner)
-    offer = find_offer(
-        env, channel_of(env, skill), ref, wanted, min_age=options.min_age, unverified=options.unverified
-    )
+    offer = find_offer(env, channel_of(env, skill), ref, wanted, options.policy)
     target = Target(skill, offer, constraint)
     if entry.pinned and not target.is_locked:
         raise pinned_error(skill)
@@ -144,26 +139,25 @@ def _installed_as(env: Environment, request: Requirement) -> Skill | None:
     if not ref.owner:
         namesakes = [env.workspace.find(ref.slug)]
     for skill in namesakes:
-        is_foreign = skill.entry.source and skill.entry.source.is_foreign
-        same_registry = request.registry is None or request.registry == (skill.registry or env.location)
-        if same_registry and not is_foreign and (not ref.owner or _owner(env, skill) in (None, ref.owner)):
+        same_registry = request.registry in (None, skill.registry or env.location)
+        if (
+            same_registry
+            and not skill.entry.foreign_source
+            and (not ref.owner or _owner(env, skill) == ref.owner)
+        ):
             return skill
     raise _taken(namesakes[0])
 
 
 def _owner(env: Environment, skill: Skill) -> str | None:
-    """OpenClaw records no owner for a skill that was installed by its bare slug."""
-    if skill.ref.owner:
+    """OpenClaw records none for a skill that was installed by its bare slug."""
+    if skill.ref.owner or skill.entry.version is None:
         return skill.ref.owner
-    found = attempt(locked_offer, env, skill) if skill.entry.version else None
-    if isinstance(found, ClawhubError) and not isinstance(found, RegistryError):
-        raise found
-    return None if found is None or isinstance(found, ClawhubError) else found.release.ref.owner
+    return locked_offer(env, skill).release.ref.owner
 
 
 def _taken(skill: Skill) -> ClawhubError:
-    source = skill.entry.source
-    what = source if source and source.is_foreign else f"{skill.ref} from {skill.registry or 'the registry'}"
+    what = skill.entry.foreign_source or f"{skill.ref} from {skill.registry or 'the registry'}"
     hint = f"one name holds one skill: run `clawhub uninstall {skill.name}` first"
     return ClawhubError(f"{skill.ref.slug} is already installed here, as {what}", hint=hint)
 
@@ -174,20 +168,15 @@ def _decide_source(
     from clawhub.ops.sources import as_recorded, is_same_place, source_offer
 
     recorded = as_recorded(env, source)
-    known = next((s for s in env.workspace.skills() if is_same_place(s.entry.source, recorded)), None)
+    same = (entry for entry in env.workspace.lock if is_same_place(entry.foreign_source, recorded))
+    known = next((Skill(env.workspace, entry) for entry in same), None)
     # A folder is read again, as that costs nothing. The rest stay at their commit until an update.
     if known and not isinstance(source, LocalPath) and not options.force:
         same_ref = str(known.entry.source) == str(recorded)
         if same_ref or (isinstance(source, GitRepository) and source.ref == known.entry.version):
             return keep(env, known, None)
-    offer = source_offer(
-        env,
-        recorded if isinstance(source, LocalPath) else source,
-        known.ref if known else None,
-        None,
-        min_age=options.min_age,
-        unverified=options.unverified,
-    )
+    located = recorded if isinstance(source, LocalPath) else source  # A URL keeps its credentials for now.
+    offer = source_offer(env, located, known.ref if known else None, None, options.policy)
     if offer.source is None:
         return decide(env, Requirement(offer.release.ref), options)  # skills.sh names a registry skill.
     if known is None and (namesakes := env.workspace.namesakes(offer.release.ref.slug)):

@@ -60,7 +60,7 @@ def freeze(env: Environment) -> str:
 
     def wanted(skill: Skill) -> Wanted:
         source, version = skill.entry.source, skill.entry.version
-        if source and source.is_foreign:
+        if skill.entry.foreign_source:
             return Wanted(
                 source=str(replace(source, ref=version) if isinstance(source, GitRepository) else source)
             )

@@ -38,6 +38,18 @@ class Offer(Struct, frozen=True):
     """The version that `latest`, or the tag asked for, points at."""
 
 
+class Policy(Struct, frozen=True):
+    """Which releases the user is willing to be offered."""
+
+    min_age: int = 0
+    """In seconds."""
+    unverified: bool = False
+    """Whether a GitHub-backed skill may be taken before the registry has verified it."""
+
+
+ANY = Policy()
+
+
 class Channel(Struct, frozen=True):
     """A skill's own registry, and the one to ask: the same, or a mirror of it."""
 
@@ -73,30 +85,21 @@ def channels_of(env: Environment, skills: Sequence[Skill]) -> dict[str, Channel]
 
 
 def find_offer(
-    env: Environment,
-    channel: Channel,
-    ref: SkillRef,
-    selector: Selector,
-    *,
-    min_age: int = 0,
-    unverified: bool = False,
+    env: Environment, channel: Channel, ref: SkillRef, selector: Selector, policy: Policy = ANY
 ) -> Offer:
-    """`unverified` takes a GitHub-backed skill whose verification is still pending."""
     if env.offline:
-        return _cached_offer(env, channel.recorded, ref, selector, min_age)
+        return _cached_offer(env, channel.recorded, ref, selector, policy.min_age)
     from clawhub.ops.select import choose
 
     registry = env.registry_at(channel.serving)
     try:
-        choice = choose(registry, ref, selector, min_age=min_age)
+        choice = choose(registry, ref, selector, min_age=policy.min_age)
     except HostedOnGitHubError:
         if selector.constraint or selector.version:
             raise
         from clawhub.ops.sources import source_offer
 
-        return source_offer(
-            env, GitHubBacked(), ref, channel.recorded, min_age=min_age, unverified=unverified
-        )
+        return source_offer(env, GitHubBacked(), ref, channel.recorded, policy)
     release = choice.release
     # A clean scan of this very version outweighs a flag on the skill, and saves a third of all requests.
     if release.verdict in ("pending", "unscanned") and (flag := registry.flag(release.ref)):
@@ -110,12 +113,8 @@ def locked_offer(
     """The very bytes that the lock names. With `ask`, even a cached copy gets a fresh verdict."""
     entry = skill.entry
     assert entry.version
-    trusts_cache = env.offline or entry.source or not ask
-    if (
-        entry.digest
-        and trusts_cache
-        and (cached := env.cache.get(entry.ref.slug, entry.version, entry.digest))
-    ):
+    digest = entry.digest if env.offline or entry.source or not ask else None
+    if digest and (cached := env.cache.get(entry.ref.slug, entry.version, digest)):
         return offer_in_hand(*cached, skill.registry, entry.source)
     if entry.source:
         from clawhub.ops.sources import source_offer
@@ -126,19 +125,33 @@ def locked_offer(
     else:
         channel = channel or channel_of(env, skill)
         registry = env.registry_at(channel.serving)
-        offer = _offer(env, registry, channel.recorded, registry.release(skill.ref, version=entry.version))
+        offer = _offer(env, registry, channel.recorded, _locked_release(registry, skill))
     if entry.digest not in (None, offer.release.digest):
+        again = entry.foreign_source or f"{skill.ref}@{entry.version}"
         raise IntegrityError(
             f"{entry.source or offer.registry} now has other files for {entry.version} than the lock "
             f"(digest {offer.release.digest[:12]}, locked {str(entry.digest)[:12]})",
-            hint=f"if you trust the change, run `clawhub install {_argument(skill)} --force`",
+            hint=f"if you trust the change, run `clawhub install {again} --force`",
         )
     return offer
 
 
-def _argument(skill: Skill) -> str:
-    source = skill.entry.source
-    return str(source) if source and source.is_foreign else f"{skill.ref}@{skill.entry.version}"
+def _locked_release(registry: "Registry", skill: Skill) -> Release:
+    """OpenClaw records no owner for a bare slug. If that has gained a second, the main file tells whose it is."""
+    try:
+        return registry.release(skill.ref, version=skill.entry.version)
+    except AmbiguousError as error:
+        refs = (SkillRef(skill.ref.slug, owner) for owner in error.owners)
+        found = (attempt(registry.release, ref, version=skill.entry.version) for ref in refs)
+        matches = [
+            release
+            for release in found
+            if isinstance(release, Release) and skill.entry.skill_file_hash in release.hashes.values()
+        ]
+        if len(matches) != 1:
+            error.hint = f"no owner is on record; uninstall it, then install it as @OWNER/{skill.ref.slug}"
+            raise
+        return matches[0]
 
 
 def _offer(

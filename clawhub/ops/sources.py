@@ -11,7 +11,7 @@ from clawhub import archive
 from clawhub.errors import ClawhubError, IntegrityError, NotFoundError, TooYoungError
 from clawhub.logins import variable
 from clawhub.ops.environment import Environment
-from clawhub.ops.offers import Channel, Offer, find_offer, offer_in_hand
+from clawhub.ops.offers import ANY, Channel, Offer, Policy, find_offer, offer_in_hand
 from clawhub.ops.select import is_old_enough
 from clawhub.skill.digest import content_digest, hash_files
 from clawhub.skill.files import SKILL_FILE, Files, authored, find_skill_file
@@ -32,10 +32,9 @@ def source_offer(
     source: Source,
     ref: SkillRef | None,
     registry: str | None,
+    policy: Policy = ANY,
     *,
     version: str | None = None,
-    min_age: int = 0,
-    unverified: bool = False,
 ) -> Offer:
     """What `source` has now, or had at `version`. A skill that is installed keeps its `ref`."""
     if isinstance(source, LocalPath):
@@ -52,7 +51,7 @@ def source_offer(
         folder = (source.subdirectory or source.url.removesuffix(".git")).rpartition("/")[2]
         return _offer(env, source.without_credentials(), ref or _name(files, folder), commit, files)
     ref = ref or SkillRef(str(source).rpartition("/")[2])
-    return _hosted_offer(env, source, ref, registry or env.location, version, min_age, unverified)
+    return _hosted_offer(env, source, ref, registry or env.location, version, policy)
 
 
 def as_recorded(env: Environment, source: Source) -> Source:
@@ -131,8 +130,7 @@ def _hosted_offer(
     ref: SkillRef,
     location: str,
     version: str | None,
-    min_age: int,
-    unverified: bool,
+    policy: Policy,
 ) -> Offer:
     from clawhub.registry.github import Snapshot, locate
 
@@ -146,15 +144,15 @@ def _hosted_offer(
         ref = SkillRef(ref.slug, ref.owner or (detail.owner and detail.owner.handle) or None)
         verdict, changed_at = detail.flag, detail.skill and detail.skill.updated_at
     found = locate(
-        registry.api, ref if isinstance(source, GitHubBacked) else source.name, unverified=unverified
+        registry.api, ref if isinstance(source, GitHubBacked) else source.name, unverified=policy.unverified
     )
     if found.github is None or (version and not is_commit(version)):
         copy = SkillRef.parse(found.canonical_ref or str(ref))
-        return find_offer(env, Channel(location, location), copy, Selector(version), min_age=min_age)
+        return find_offer(env, Channel(location, location), copy, Selector(version), policy)
     snapshot = found.github
     if version not in (None, snapshot.commit):
         snapshot = Snapshot(snapshot.repo, snapshot.path, str(version))
-    elif not is_old_enough(int(changed_at) if changed_at else None, min_age):
+    elif not is_old_enough(int(changed_at) if changed_at else None, policy.min_age):
         hint = "wait, or pass --min-age 0"
         raise TooYoungError(f"{ref} {snapshot.commit[:12]} is not known to have the minimum age", hint=hint)
     return _snapshot_offer(env, source, ref, location, snapshot, verdict or "unscanned")

@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from clawhub.logins import variable
 from clawhub.ops.environment import Environment
-from clawhub.ops.offers import Offer
+from clawhub.ops.offers import ANY, Offer, Policy
 from clawhub.workspace.manifest import MANIFEST_FILE, parse_age, read_manifest
 from clawhub.workspace.workspace import Skill
 
@@ -12,10 +12,9 @@ from clawhub.workspace.workspace import Skill
 class Options(Struct, frozen=True, kw_only=True):
     force: bool = False
     allow_suspicious: bool = False
-    unverified: bool = False
     frozen: bool = False
     deps: bool = True
-    min_age: int = 0
+    policy: Policy = ANY
     dry_run: bool = False
 
 
@@ -37,11 +36,16 @@ class Target(Struct, frozen=True):
 
     @property
     def is_locked(self) -> bool:
-        """Whether the lock has already accepted these bytes."""
+        """Whether the offer is the release that the lock names."""
         if not (self.skill and self.offer):
             return False
         entry, release = self.skill.entry, self.offer.release
         return entry.version == release.version and entry.digest in (None, release.digest)
+
+    @property
+    def is_accepted(self) -> bool:
+        """Whether the lock vouches for these very bytes, so that nobody need be asked about them again."""
+        return self.is_locked and self.skill is not None and self.skill.entry.digest is not None
 
     @property
     def changes_lock(self) -> bool:

@@ -5,11 +5,11 @@ from functools import partial
 
 from msgspec import Struct
 
-from clawhub.errors import ClawhubError, TooYoungError, UsageError
+from clawhub.errors import AmbiguousError, ClawhubError, TooYoungError, UsageError
 from clawhub.ops.batch import Batch, Decide
 from clawhub.ops.environment import Environment
 from clawhub.ops.install import decide_installed, keep, pinned_error, with_version
-from clawhub.ops.offers import Channel, Offer, channel_of, channels_of, find_offer
+from clawhub.ops.offers import Channel, Offer, Policy, channel_of, channels_of, find_offer, locked_offer
 from clawhub.ops.report import Outcome, Report
 from clawhub.ops.target import Options, Target, minimum_age
 from clawhub.ops.trust import malicious, request_verdicts
@@ -48,9 +48,8 @@ def update(
     options = Options(
         force=force,
         allow_suspicious=allow_suspicious,
-        unverified=unverified,
         deps=deps,
-        min_age=minimum_age(env, min_age),
+        policy=Policy(minimum_age(env, min_age), unverified),
         dry_run=dry_run,
     )
     _require_network(env)
@@ -82,13 +81,13 @@ def outdated(env: Environment, *, min_age: str | None = None) -> list[Outdated]:
     """The skills that have another version to go to, or that could not be checked."""
     _require_network(env)
     env.workspace.refresh()
-    options, skills = Options(min_age=minimum_age(env, min_age)), env.workspace.skills()
+    policy, skills = Policy(minimum_age(env, min_age)), env.workspace.skills()
     channels = channels_of(env, skills)
     verdicts = request_verdicts(env, skills, channels, on_disk=True)
 
     def check(skill: Skill) -> tuple[str | None, str | None]:
         try:
-            offer = newest_offer(env, skill, channels[skill.name], options)
+            offer = _newest_offer(env, skill, channels[skill.name], policy)
         except TooYoungError:
             return skill.entry.version, None
         moves = _is_a_move(skill, offer)
@@ -111,17 +110,19 @@ def outdated(env: Environment, *, min_age: str | None = None) -> list[Outdated]:
     return rows
 
 
-def newest_offer(env: Environment, skill: Skill, channel: Channel, options: Options) -> Offer:
+def _newest_offer(env: Environment, skill: Skill, channel: Channel, policy: Policy) -> Offer:
     """The newest release within the skill's constraint, from where it came."""
-    if (source := skill.entry.source) and source.is_foreign:
+    if source := skill.entry.foreign_source:
         from clawhub.ops.sources import source_offer
 
-        return source_offer(
-            env, source, skill.ref, skill.registry, min_age=options.min_age, unverified=options.unverified
-        )
-    return find_offer(
-        env, channel, skill.ref, skill.entry.selector, min_age=options.min_age, unverified=options.unverified
-    )
+        return source_offer(env, source, skill.ref, skill.registry, policy)
+    try:
+        return find_offer(env, channel, skill.ref, skill.entry.selector, policy)
+    except AmbiguousError:
+        if skill.entry.version is None:
+            raise
+        ref = locked_offer(env, skill, channel).release.ref
+        return find_offer(env, channel, ref, skill.entry.selector, policy)
 
 
 def _require_network(env: Environment) -> None:
@@ -171,7 +172,7 @@ def _decide_named(env: Environment, name: str, selector: Selector, options: Opti
 
 def _decide(env: Environment, skill: Skill, channel: Channel, options: Options) -> Target | Outcome:
     try:
-        offer = newest_offer(env, skill, channel, options)
+        offer = _newest_offer(env, skill, channel, options.policy)
     except TooYoungError as error:
         return _skipped(skill, error.message)
     if _is_a_move(skill, offer):

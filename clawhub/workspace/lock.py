@@ -21,6 +21,10 @@ FORMAT_VERSION = 1
 _CONFLICT_MARKER = re.compile(r"^(<{7}|={7}|>{7})( |$)", re.MULTILINE)
 
 
+class _SkillFile(Struct):
+    sha256: str | None = None
+
+
 class _Known(Struct, rename="camel"):
     version: str | None = None
     installed_at: float = 0
@@ -33,6 +37,7 @@ class _Known(Struct, rename="camel"):
     was_latest: bool = False
     source: Source | None = None
     requested_reference: str | None = None
+    skill_file: _SkillFile | None = None
 
 
 def folder_name(key: str) -> str:
@@ -62,12 +67,18 @@ class Entry:
             raise ValueError(f"{known.owner_handle!r} is not an owner's handle")
         self.version, self.digest, self.registry = known.version, known.content_sha256, known.registry
         self.constraint, self.was_latest = known.constraint, known.was_latest
+        self.skill_file_hash = known.skill_file and known.skill_file.sha256
         self.source = known.source or parse_skills_sh(known.requested_reference or key)
         if self.source is None and is_commit(self.version or ""):
             self.source = GitHubBacked()
         is_marker = self.source is not None and known.pin_reason == source_marker(self.source)
         self.pinned = bool(known.pinned) and not is_marker
         self.pin_reason = known.pin_reason if self.pinned else None
+
+    @property
+    def foreign_source(self) -> Source | None:
+        """The source, unless it is a registry's own skill."""
+        return self.source if self.source and self.source.is_foreign else None
 
     @property
     def selector(self) -> Selector:
@@ -79,20 +90,20 @@ class Entry:
         return Entry(self.key, {k: v for k, v in merged.items() if v is not None or k == "version"})
 
     def with_pin(self, pinned: bool, reason: str | None = None) -> "Entry":
-        if not pinned and "source" in self.fields and self.source and self.source.is_foreign:
-            pinned, reason = True, source_marker(self.source)
+        if not pinned and "source" in self.fields and self.foreign_source:
+            pinned, reason = True, source_marker(self.foreign_source)
         return self.changed(pinned=pinned or None, pinReason=reason if pinned else None)
 
 
 class Lock:
     def __init__(self, entries: Mapping[str, Entry] = {}, others: Fields | None = None) -> None:
-        self._entries, self._others = dict(entries), others or {}
+        self._entries, self._others = dict(sorted(entries.items())), others or {}
         self._by_slug: dict[str, list[Entry]] = {}
         for entry in self:
             self._by_slug.setdefault(entry.ref.slug, []).append(entry)
 
     def __iter__(self) -> Iterator[Entry]:
-        return (self._entries[key] for key in sorted(self._entries))
+        return iter(self._entries.values())
 
     def get(self, key: str) -> Entry | None:
         return self._entries.get(key)

@@ -73,6 +73,6 @@ def render_origin(entry: Entry, registry: str | None, files: Files, hashes: Hash
         "files": hashes,
         "lfFiles": {path: sha256(with_lf(data)) for path, data in files.items() if b"\r\n" in data} or None,
     }
-    if not (entry.source and entry.source.is_foreign):
+    if not entry.foreign_source:
         record["fingerprint"] = fingerprint({path: hashes[path] for path in officially_visible(files)})
     return fs.pretty_json({name: value for name, value in record.items() if value is not None})

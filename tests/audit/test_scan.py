@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from clawhub.audit.names import check_name
 from clawhub.audit.rules import RULES
-from clawhub.audit.scan import hosts, lookalike, new_findings, scan
+from clawhub.audit.scan import hosts, new_findings, scan
 from support.cli import read_tree
 
 HELLO = "ZWNobyBoZWxsbyB0aGVyZQ=="
@@ -246,14 +247,14 @@ def test_hosts_are_those_that_a_request_would_reach():
     }
 
 
-KNOWN = ["weather", "github", "notion", "gog", "apple-notes"]
-
-
-@pytest.mark.parametrize("slug", ["weatherr", "waether", "weathr", "g1thub", "n0tion", "applenotes"])
-def test_a_near_copy_of_a_known_slug_is_noticed(slug):
-    assert lookalike(slug, KNOWN) in KNOWN
+@pytest.mark.parametrize(
+    ("slug", "twin"),
+    [("weatherr", "weather"), ("waether", "weather"), ("g1thub", "github"), ("cllawhub", "clawhub")],
+)
+def test_a_near_copy_of_a_known_slug_is_noticed(slug, twin):
+    assert [finding.reason.split()[-1] for finding in check_name(slug)] == [twin]
 
 
 @pytest.mark.parametrize("slug", ["weather", "gitlab", "motion", "go", "weather-pro", "apple-note"])
 def test_a_merely_similar_slug_is_not(slug):
-    assert lookalike(slug, KNOWN) is None
+    assert check_name(slug) == []

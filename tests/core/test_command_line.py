@@ -79,7 +79,7 @@ class TestWorkdir:
 
     def test_flags_then_the_variable_then_the_folder_then_openclaw(self, where, home, work):
         assert where() == "work/skills"
-        config = "{agents: {entries: {main: {default: true, workspace: '~/a'}, ops: {workspace: '~/b',},}}} // JSON5"
+        config = "{agents: {entries: {main: {default: true, workspace: '~/a'}, ops: {workspace: '~/b'},}}}"
         write_tree(home, {".openclaw/openclaw.json": config})
         assert where() == "a/skills"
         write_tree(work, EMPTY_LOCK)

@@ -186,7 +186,7 @@ def test_a_proxy_variable_is_honoured(notes, clawhub, tmp_path):
 
 @pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl to make a certificate")
 def test_a_private_ca_is_trusted_only_through_ssl_cert_file(clawhub, tmp_path):
-    make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key -out cert -subj /CN=test"
+    make = "openssl req -x509 -newkey rsa:2048 -nodes -keyout key -out cert -subj /CN=test"
     subprocess.run(
         [*make.split(), "-addext", "subjectAltName=IP:127.0.0.1"],
         cwd=tmp_path,

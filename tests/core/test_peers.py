@@ -102,3 +102,18 @@ def test_every_skill_bundled_with_openclaw_installs_updates_and_restores(
 
     assert {slug: content(skills / slug) for slug in bundled} == bundled
     clawhub("verify")
+
+
+def test_a_skill_with_no_recorded_owner_survives_a_second_owner(
+    registry, environ, openclaw, clawhub, work, lock
+):
+    environ["OPENCLAW_WORKSPACE_DIR"] = str(work)
+    registry.add("notes", "1.0.0", release())
+    openclaw("skills", "install", "notes")
+    assert "ownerHandle" not in lock()["notes"]
+    registry.add("notes", "1.0.0", release(first="a stranger's"), owner="bob")
+    registry.add("notes", "1.1.0", release(first="second"))
+
+    assert "already installed here" in clawhub("install", "@bob/notes", code=1).err
+    clawhub("update", "--all")
+    assert (lock()["notes"]["ownerHandle"], lock()["notes"]["version"]) == ("acme", "1.1.0")

@@ -151,3 +151,10 @@ def test_a_folder_registry_inside_the_workdir_is_found_by_a_clone(clawhub, work,
     clawhub("cache", "clean", cwd=clone)
     clawhub("install", cwd=clone)
     assert (clone / "skills/notes/SKILL.md").exists()
+
+
+def test_a_lock_without_digests_has_accepted_nothing(registry, clawhub, work):
+    registry.add("notes", "1.0.0", verdict="suspicious")
+    write_tree(work, {".clawhub/lock.json": '{"skills": {"notes": {"version": "1.0.0", "installedAt": 1}}}'})
+    assert "suspicious" in clawhub("install", code=1).err
+    clawhub("install", "--allow-suspicious")
