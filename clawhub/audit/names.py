@@ -3,7 +3,7 @@
 from clawhub.audit.scan import Finding
 from clawhub.skill.files import SKILL_FILE
 
-# The tools themselves, and the skills bundled with OpenClaw that are named after a product or a plain word.
+# The tools themselves, and OpenClaw's bundled skills that are named after a product or a plain word.
 WELL_KNOWN = (
     "1password", "apple-notes", "apple-reminders", "clawdbot", "clawdhub", "clawhub", "coding-agent", "gemini",
     "github", "himalaya", "mcporter", "notion", "obsidian", "openai-whisper", "openclaw", "peekaboo",

@@ -137,7 +137,7 @@ def locked_offer(
 
 
 def _locked_release(registry: "Registry", skill: Skill) -> Release:
-    """OpenClaw records no owner for a bare slug. If that has gained a second, the main file tells whose it is."""
+    """OpenClaw records no owner for a bare slug. Among several, the main file tells whose it is."""
     try:
         return registry.release(skill.ref, version=skill.entry.version)
     except AmbiguousError as error:
