@@ -23,6 +23,7 @@ _SIMPLE_LINE = re.compile(
     (?: "([^"\\]*)" | '([^']*)' | (\{.*\}) | (\w[^\t]*) )""",
     re.VERBOSE,
 )
+_OPEN_QUOTE = re.compile(r""""([^"\\]|\\.)*+|'([^']|'')*+""")
 _BLOCK_HEADER = re.compile(r"[|>]([1-9][+-]?|[+-][1-9]?)?")
 
 
@@ -160,6 +161,8 @@ def _parse_with_repairs(lines: list[str]) -> dict[str, Any]:
             match = _ENTRY.fullmatch(lines[index])
             if not match or match[1] in repaired or not _is_repairable(match[1], match[2].strip(), failure):
                 raise
+            if _OPEN_QUOTE.fullmatch(match[2]) and index + 1 < len(lines):
+                raise  # OpenClaw blames the next line for this, and so repairs nothing.
             repaired.add(match[1])
             lines[index] = f"{match[1]}: {json.dumps(_unquote(match[2].strip()))}"
     if isinstance(values, dict) or lines == [""]:

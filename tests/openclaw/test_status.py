@@ -6,6 +6,7 @@ import threading
 
 import pytest
 
+from clawhub.ops.status import visible_skills
 from support.cli import skill_md, write_tree
 from support.gated import add_skill, verdicts
 
@@ -87,6 +88,19 @@ def test_a_skill_file_in_a_root_hides_the_rest(clawhub, work):
     [hidden] = clawhub("status", "--json").json["shadowed"]
 
     assert (hidden["name"], hidden["by"]) == ("notes", str(work / "skills/SKILL.md"))
+
+
+def test_python_gets_the_skills_that_openclaw_loads_ready_or_not(env, work):
+    add_skill(work / "skills", "pdf", requires={"bins": ["absent"]})
+    add_skill(work / "skills", "typo", front="author: @me\n")
+
+    [skill] = visible_skills(env)
+
+    assert (skill.folder, skill.state, skill.manifest.metadata.bins) == (
+        work / "skills/pdf",
+        "missing",
+        ("absent",),
+    )
 
 
 def test_an_os_that_only_the_report_accepts_is_not_ready(clawhub, work):

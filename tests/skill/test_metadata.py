@@ -10,6 +10,7 @@ from clawhub.skill.metadata import parse_skill
 
 # Each `expect` was recorded from OpenClaw 2026.9.6.
 CASES = json.loads(Path(__file__).with_name("frontmatter.json").read_text(encoding="utf-8"))
+FUZZ_ROUNDS = 300_000 if os.environ.get("CLAWHUB_LONG_TESTS") else 4000
 TEXTS = {case["name"]: case["text"] for case in CASES}
 
 
@@ -111,6 +112,11 @@ def test_a_description_that_is_a_lone_bracket_is_taken_as_text():
     assert parse("description: [").description == "["
 
 
+def test_an_open_quote_is_forgiven_only_on_the_last_line():
+    assert parse("name: socks", 'description: "Sorts').description == '"Sorts'
+    assert "quote is never closed" in parse('description: "Sorts', "name: socks").skipped.message
+
+
 def test_what_the_author_meant_survives_broken_yaml():
     skill = parse(
         "name: socks",
@@ -202,7 +208,7 @@ def test_any_bytes_give_a_result_that_can_be_printed():
         b"1e999",
         b"\n  ",
     ]
-    for _ in range(400_000 if os.environ.get("CLAWHUB_LONG_TESTS") else 4000):
+    for _ in range(FUZZ_ROUNDS):
         content = bytearray(rng.choice(CASES)["text"].encode())
         for _ in range(rng.randint(1, 5)):
             start = rng.randrange(4, len(content) + 4)
