@@ -68,11 +68,13 @@ _SHAPES = (
 )
 
 _PLACEHOLDER = re.compile(
-    r"(?i)your|example|placeholder|change.?me|replace|redacted|dummy|sample|insert|goes.?here|[-_ ]here$"
-    r"|xxxx|0{12}|\*\*\*|\.\.\.|…|\$\{|\$\(|\{\{|^[<\[{%].*[>\]}%]$|(?-i:^\$[A-Z_]+$|^[A-Z]+(_[A-Z]+)+$)"
+    r"(?i)your|placeholder|change.?me|replace.?(me|with|this)|redacted|goes.?here|[-_ ]here$"
+    r"|xxxx|\*\*\*|\.\.\.|…|\$\{|\$\(|\{\{|^[<\[{%].*[>\]}%]$|(?-i:^\$[A-Z_]+$)"
     r"|^(my|the|a|test)?[-_ ]?(api|access|app)?[-_ ]?(key|token|secret|pass(word)?)$"
     r"|^(true|false|null|none|todo|string|required|optional|not.?needed|\w+-local|lm.?studio)$"
 )
+# Harmless in a skill. In the user's own config, even such a value is taken to be in use.
+_ILLUSTRATION = re.compile(r"(?i:example|dummy|sample|insert)|0{12}|^[A-Z]+(_[A-Z]+)+$")
 _SECRET_NAME = (
     r"(?:pass(?:word|wd|phrase)|(?<![a-z])(?:pass|pwd|pat)|secret|token|credentials?|authorization|cookie"
     r"|(?:api|access|private|secret|auth|app|license|encryption|signing|master)[-_]?key)"
@@ -103,13 +105,16 @@ def find_secrets(files: Files, known: KnownSecrets) -> list[Secret]:
     """Search text, binary and UTF-16 files, and the members of zips. A value is reported once per file."""
     found = []
     for path, content in _with_zip_members(files):
+        name = path.rpartition("/")[2]
         seen: list[bytes] = []
         # Without its NUL bytes, ASCII in UTF-16 or UTF-32 of either byte order is plain ASCII.
         for text in (content, content.replace(b"\0", b"")) if b"\0" in content else (content,):
-            for position, kind, value in _hits(path.rpartition("/")[2], text, known):
+            for position, kind, value in _hits(name, text, known):
                 if not any(value in other or other in value for other in seen):
                     seen.append(value)
                     found.append(Secret(path, text.count(b"\n", 0, position) + 1, kind, _id(path, value)))
+        if not seen and _KEY_STORE.fullmatch(name) and len(content) > 100:
+            found.append(Secret(path, 1, "a file of private keys", _id(path, content)))
     return sorted(found, key=lambda secret: (secret.path, secret.line))
 
 
@@ -129,9 +134,10 @@ def secrets_in_settings(settings: object, where: str, trail: tuple[str, ...] = (
     is_secret = re.search(rf"(?i){_SECRET_NAME}s?$|_key$", name) and name != "PWD"
     if password := re.search(_URL_PASSWORD, value):
         value, is_secret = password[1], True
-    elif "env" in trail and re.fullmatch(r"[\w+=-]{24,}", value) and _looks_random(value):
-        is_secret = True
-    if is_secret and len(value) >= 8 and not _is_placeholder(value):
+    elif "env" in trail or name.lower().endswith("key"):
+        is_secret = is_secret or (re.fullmatch(r"[\w+=-]{24,}", value) and _looks_random(value))
+    is_path = re.fullmatch(r"[~.]?/.*\.\w+", value)
+    if is_secret and len(value) >= 8 and not (is_path or _PLACEHOLDER.search(value[:80])):
         return {value: f"the value of {'.'.join(trail)} in {where}"}
     return {}
 
@@ -159,10 +165,10 @@ def _hits(name: str, text: bytes, known: KnownSecrets) -> Iterator[_Hit]:
                 yield position, place, spelling
                 break
     for hit in (*_tokens(text), *_credentials(name, text)):
-        if not _is_placeholder(hit[2].decode(errors="replace")):
+        # Only the start counts: in a long key, one of the words would turn up by chance.
+        start = hit[2][:80].decode(errors="replace")
+        if not (_PLACEHOLDER.search(start) or _ILLUSTRATION.search(start)):
             yield hit
-    if _KEY_STORE.fullmatch(name) and len(text) > 100:
-        yield 0, "a file of private keys", text
 
 
 def _spellings(value: str) -> set[bytes]:
@@ -216,11 +222,6 @@ def _looks_random(value: str) -> bool:
         and len(value) >= 8
         and not re.search(r"\s|://|^[~^./>]|^v?\d+\.\d+\.|^0x.{40}$", value)
     )
-
-
-def _is_placeholder(value: str) -> bool:
-    # Only the start counts: in a long key, one of the words would turn up by chance.
-    return bool(_PLACEHOLDER.search(value[:80]))
 
 
 def _id(path: str, value: bytes) -> str:

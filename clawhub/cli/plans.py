@@ -1,7 +1,6 @@
 """Showing a plan to publish, and what came of it: as text, and in the official CLI's JSON."""
 
 from collections import Counter
-from collections.abc import Callable
 from typing import Any
 
 from clawhub.cli.author import show_issues
@@ -9,7 +8,6 @@ from clawhub.cli.ui import Styled, count, ui
 from clawhub.errors import ClawhubError
 from clawhub.ops.environment import Environment
 from clawhub.ops.publication import PublishPlan, PublishStep, Status
-from clawhub.skill.local import short_path
 from clawhub.skill.rules import LICENSE
 
 # For each status: how the summary counts it, its line in the result, and its name in `publish --json`.
@@ -43,24 +41,23 @@ def show_plan(env: Environment, plan: PublishPlan, *, in_full: bool, as_json: bo
         Styled(f"@{plan.owner}" if plan.owner else "whoever logs in", "bold"),
     )
     write(f"Licence: {LICENSE} (anyone who gets it may use and share it, without credit)")
+    sources = (
+        step.folder.parent if plan.roots and step.folder not in plan.roots else step.folder
+        for step in planned
+    )
+    write(f"From: {', '.join(map(str, dict.fromkeys(sources)))}")
     for step in planned:
         change = f"{step.latest} -> {step.version}" if step.latest else f"{step.version} (new)"
         contents = count(len(step.files), "file") + (
             f", {len(step.left_out)} left out" if step.left_out else ""
         )
-        source = Styled(f"  {contents}, from {short_path(step.folder, env.cwd)}", "dim")
-        write("  publish ", Styled(step.slug, "bold"), f" {change}", source)
-        if in_full:
-            _show_files(step, write)
-
-
-def _show_files(step: PublishStep, write: Callable[..., None]) -> None:
-    for path in step.files:
-        write(Styled("    + ", "green"), path)
-    for path, reason in step.left_out.items():
-        write(Styled(f"    - {path} (left out: {reason})", "dim"))
-    for doubt in step.doubts:
-        write(Styled("    needs a yes: ", "yellow"), doubt)
+        write("  publish ", Styled(step.slug, "bold"), f" {change}", Styled(f"  {contents}", "dim"))
+        for path in step.files if in_full else ():
+            write(Styled("    + ", "green"), path)
+        for path, reason in step.left_out.items() if in_full or len(planned) == 1 else ():
+            write(Styled(f"    - {path} (left out: {reason})", "dim"))
+        for doubt in step.doubts if in_full else ():
+            write(Styled("    needs a yes: ", "yellow"), doubt)
 
 
 def show_failures(plan: PublishPlan) -> None:
@@ -68,7 +65,7 @@ def show_failures(plan: PublishPlan) -> None:
         assert step.cause
         errors = sum(issue.severity == "error" for issue in step.issues)
         ui.fail(
-            ClawhubError(f"not published, for the {count(errors, 'error')} above") if errors else step.cause,
+            ClawhubError(f"not published ({count(errors, 'error')}, shown above)") if errors else step.cause,
             step.slug,
         )
 

@@ -20,7 +20,7 @@ _SHARED_OPTIONS = (
         "--bump",
         type=click.Choice(["patch", "minor", "major"]),
         default="patch",
-        help="How to raise the latest version (default: patch).",
+        help="How to raise the version (default: patch).",
     ),
     click.option("--changelog", default="", help="What changed."),
     click.option("--tags", metavar="A,B", default="latest", callback=comma_list, help="Default: latest."),
@@ -93,7 +93,9 @@ class _Sync(Command):
 )
 @click.option("--all", "everything", is_flag=True, help="Publish without asking about each skill.")
 @click.option("--root", "roots", metavar="DIR...", multiple=True, help="More folders to look in.")
-@click.option("--concurrency", type=click.IntRange(1, 32), default=32, help="Skills handled at once.")
+@click.option(
+    "--concurrency", metavar="N", type=click.IntRange(1, 32), default=32, help="Skills handled at once."
+)
 @_shared_options
 def sync(
     env: "Environment",

@@ -2,13 +2,17 @@
 
 import copy
 import time
+from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
+from clawhub import fs
 from clawhub.errors import ClawhubError, RegistryError, UsageError
 from clawhub.logins import is_url, variable
 from clawhub.ops.environment import Environment
+from clawhub.skill.digest import sha256
 from clawhub.skill.rules import handle_problem
 
 if TYPE_CHECKING:
@@ -48,6 +52,7 @@ def login(env: Environment, token: str) -> str:
     handle = HttpRegistry(trial).whoami()
     env.logins.log_in(env.location, token)
     api.token = env.token_for(env.location)
+    _remember(env, token, handle)
     if variable(env.environ, "TOKEN") not in (None, token):
         env.reporter.warn("CLAWHUB_TOKEN is set, and is used in place of this login")
     return handle
@@ -64,7 +69,27 @@ def logout(env: Environment) -> bool:
 
 def whoami(env: Environment) -> str:
     require_login(env)
-    return env.registry.whoami()
+    handle = env.registry.whoami()
+    if (token := env.token_for(env.location)) and is_url(env.location) and handle != last_handle(env):
+        _remember(env, token, handle)
+    return handle
+
+
+def last_handle(env: Environment) -> str | None:
+    """What `whoami` last said for this token. Only a guess, since a handle can be renamed."""
+    with suppress(OSError, UnicodeError):
+        if (token := env.token_for(env.location)) and is_url(env.location):
+            return _handle_note(env, token).read_text(encoding="utf-8")
+    return None
+
+
+def _remember(env: Environment, token: str, handle: str) -> None:
+    with suppress(OSError):
+        fs.write_atomic(_handle_note(env, token), handle.encode())
+
+
+def _handle_note(env: Environment, token: str) -> Path:
+    return env.cache.folder / f"handle-{sha256(ascii((env.location, token)).encode())[:32]}"
 
 
 def current_token(env: Environment) -> str:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from clawhub.errors import ClawhubError
 from clawhub.logins import DEFAULT_REGISTRY, is_url
-from clawhub.ops.auth import parse_handle, require_login
+from clawhub.ops.auth import last_handle, parse_handle, require_login, whoami
 from clawhub.ops.environment import Environment
 from clawhub.ops.provenance import Provenances
 from clawhub.ops.publication import Bump, PublishOptions, PublishStep
@@ -46,7 +46,7 @@ class Draft:
 
 
 class Planner:
-    """Asks who the user is in the background, so that folders are read meanwhile."""
+    """Asks who the user is in the background, so that other work goes on meanwhile."""
 
     def __init__(self, env: Environment, options: PublishOptions, *, dry_run: bool) -> None:
         options.check()
@@ -58,7 +58,8 @@ class Planner:
             require_login(env)
         elif is_anonymous and not named:
             env.reporter.warn("not logged in, so every skill counts as new; pass --owner to compare")
-        self._owner = in_background(lambda: named or (None if is_anonymous else self.registry.whoami()))
+        self._owner = in_background(lambda: named or (None if is_anonymous else whoami(env)))
+        self.likely_owner = named or last_handle(env)
 
     @property
     def owner(self) -> str | None:
@@ -139,9 +140,11 @@ def next_version(latest: str | None, bump: Bump, declared: str | None) -> str:
 
 def _added_files(step: PublishStep, standing: Standing) -> list[str]:
     """An installed skill gathers the user's data as it runs, and nothing tells that from new work."""
-    if step.installed is None:
+    if step.installed is None or standing.state == "synced":
         return []
     published = step.installed.paths if standing.latest_paths is None else standing.latest_paths
+    if published is None and "forkOf" in step.extra:
+        return []  # No list says what the original held, and to name a fork is to mean the whole folder.
     added = [path for path in step.files if path not in (published or ()) and not find_skill_file([path])]
     if not added:
         return []

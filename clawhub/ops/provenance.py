@@ -1,6 +1,7 @@
 """Whether a folder is an installed skill, and what its records prove about whose it is."""
 
 import os
+import threading
 from contextlib import suppress
 from pathlib import Path
 
@@ -45,10 +46,12 @@ class Provenances:
     def __init__(self, env: Environment) -> None:
         self._env = env
         self._workspaces: dict[Path, Workspace | None] = {}
+        self._mutex = threading.Lock()
 
     def of(self, folder: Path) -> Provenance | None:
         """None for a folder that was never installed."""
-        workspace, skill = self._locked(folder)
+        with self._mutex:
+            workspace, skill = self._listed(folder)
         if not (skill or has_install_record(folder)):
             return None
         origin = read_origin(folder)
@@ -66,7 +69,7 @@ class Provenances:
         paths = None if origin.files is None else frozenset(origin.files)
         return Provenance(ref, registry, origin.version, paths, workspace)
 
-    def _locked(self, folder: Path) -> tuple[Workspace | None, Skill | None]:
+    def _listed(self, folder: Path) -> tuple[Workspace | None, Skill | None]:
         for place in dict.fromkeys((folder, Path(os.path.realpath(folder)))):
             skills_dir = place.parent.parent if place.parent.name.startswith("@") else place.parent
             if workspace := self._workspace(skills_dir):

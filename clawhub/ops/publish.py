@@ -65,7 +65,7 @@ def _plan(planner: Planner, step: PublishStep, holder: str | None, is_forced: bo
         why = selection.left_out.get(SKILL_FILE)
         raise ClawhubError(
             f"its {SKILL_FILE} is {why}" if why else f"{step.folder} has no {SKILL_FILE}",
-            hint="`clawhub sync` publishes a folder of skills, and `clawhub new` starts one",
+            hint="for a folder of skills, use `clawhub sync`",
         )
     if is_private(step.folder):
         raise ClawhubError(PRIVATE, hint="remove that line to publish it")
@@ -80,6 +80,10 @@ def _plan(planner: Planner, step: PublishStep, holder: str | None, is_forced: bo
     standing = planner.compare(step, draft, holder)
     if not is_forced and (settled := settle(step, standing)):
         return settled
+    if installed and installed.paths is None and installed.ref and installed.registry == location:
+        original = attempt(planner.registry.release, installed.ref, version=installed.version)
+        if not isinstance(original, ClawhubError):
+            step = replace(step, installed=replace(installed, paths=frozenset(original.hashes)))
     doubts = []
     if selection.hidden_by:
         doubts.append(f"{selection.hidden_by} keeps it out of git")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from clawhub.errors import ClawhubError, attempt
+from clawhub.errors import ClawhubError
 from clawhub.ops.environment import Environment
 from clawhub.ops.planner import PRIVATE, Draft, Planner, settle
 from clawhub.ops.publication import PublishOptions, PublishPlan, PublishStep, for_planned
@@ -35,11 +35,16 @@ def plan_sync(
     if not folders:
         hint = "run it in your folder of skills, or name that with --root"
         raise ClawhubError(f"there are no skills in {' or '.join(map(str, searched))}", hint=hint)
-    sync = _Sync(Planner(env, options, dry_run=dry_run), searched, is_unnamed=not named and _is_far(env))
-    steps = [sync.read(step) for step in _name(folders, searched)]
-    owner = sync.planner.owner
-    steps = for_planned(env, steps, sync.decide, options.concurrency, "Comparing")
-    return PublishPlan(env.location, owner, options, steps, searched)
+    planner = Planner(env, options, dry_run=dry_run)
+
+    def plan_as(owner: str | None) -> PublishPlan:
+        sync = _Sync(planner, owner, searched, is_unnamed=not named and _is_far(env))
+        steps = for_planned(env, _name(folders, searched), sync.decide, options.concurrency, "Comparing")
+        return PublishPlan(env.location, owner, options, steps, searched)
+
+    # Comparing need not wait for the registry to say who the user is: it nearly always says the same.
+    plan = plan_as(planner.likely_owner or planner.owner)
+    return plan if plan.owner == planner.owner else plan_as(planner.owner)
 
 
 def _is_far(env: Environment) -> bool:
@@ -76,22 +81,18 @@ def _name(folders: list[Path], roots: list[Path]) -> list[PublishStep]:
             if claims[slug] > 1:
                 step = step.skipped("duplicate-slug", f"{folder} gives the same slug as an earlier folder")
         steps.append(step)
-    return steps
+    return sorted(steps, key=lambda step: step.slug)
 
 
 class _Sync:
-    def __init__(self, planner: Planner, roots: list[Path], *, is_unnamed: bool) -> None:
-        self.planner, self._env, self._roots, self._is_unnamed = planner, planner.env, roots, is_unnamed
-        self._drafts: dict[Path, Draft] = {}
+    def __init__(self, planner: Planner, owner: str | None, roots: list[Path], *, is_unnamed: bool) -> None:
+        self._planner, self._env, self._owner = planner, planner.env, owner
+        self._roots, self._is_unnamed = roots, is_unnamed
 
-    def read(self, step: PublishStep) -> PublishStep:
-        result = attempt(self._read, step) if step.status == "planned" else step
-        return step.failed(result) if isinstance(result, ClawhubError) else result
-
-    def _read(self, step: PublishStep) -> PublishStep:
+    def decide(self, step: PublishStep) -> PublishStep:
         """Skips come before reading, so that a skill which stays at home cannot fail the run."""
-        installed = self.planner.provenances.of(step.folder)
-        if installed and not installed.proves(SkillRef(step.slug, self.planner.owner), self._env.location):
+        installed = self._planner.provenances.of(step.folder)
+        if installed and not installed.proves(SkillRef(step.slug, self._owner), self._env.location):
             hint = "`clawhub publish --fork-of` publishes your own version"
             return step.skipped("installed", installed.describe(self._env.location), hint)
         if is_private(step.folder):
@@ -100,14 +101,12 @@ class _Sync:
         if selection.hidden_by:
             hint = "`clawhub publish` publishes it after a yes"
             return step.skipped("ignored", f"{selection.hidden_by} keeps it out of git", hint)
-        step, self._drafts[step.folder] = self.planner.read(replace(step, installed=installed), selection)
-        return step
+        return self._compare(*self._planner.read(replace(step, installed=installed), selection))
 
-    def decide(self, step: PublishStep) -> PublishStep:
-        draft = self._drafts.pop(step.folder)
-        standing = self.planner.compare(step, draft, self.planner.owner)
+    def _compare(self, step: PublishStep, draft: Draft) -> PublishStep:
+        standing = self._planner.compare(step, draft, self._owner)
         if settled := settle(step, standing):
-            return settled
+            return replace(settled, files={})  # Only what is to be sent stays in memory.
         if step.installed and step.installed.version != standing.latest:
             message = (
                 f"it is based on {step.installed.version}, and the latest is {standing.latest or 'gone'}"
@@ -123,8 +122,8 @@ class _Sync:
         if standing.state == "new" and self._is_unnamed:
             doubt = f"it was never published, and you did not name {step.folder.parent} with --root"
             step = replace(step, doubts=(doubt,))
-        if source := self.planner.options.source:
+        if source := self._planner.options.source:
             bases = (self._env.workdir, self._env.cwd, *self._roots)
             base = next(filter(step.folder.is_relative_to, bases))
             step = replace(step, extra={"source": source.fields(step.folder.relative_to(base).as_posix())})
-        return self.planner.prepare(step, draft, standing)
+        return self._planner.prepare(step, draft, standing)

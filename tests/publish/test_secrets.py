@@ -1,0 +1,130 @@
+import io
+import random
+import string
+import zipfile
+
+import pytest
+
+from clawhub.audit.secrets import find_secrets, secrets_in_settings
+
+
+def noise(length, alphabet=string.ascii_letters + string.digits):
+    """Made at run time, so that this file holds nothing that looks like a key."""
+    return "".join(random.Random(length).choices(alphabet, k=length))
+
+
+def found(files, known=None):
+    encoded = {path: data.encode() if isinstance(data, str) else data for path, data in files.items()}
+    return [(secret.path, secret.line, secret.kind) for secret in find_secrets(encoded, known or {})]
+
+
+GITHUB = f"ghp_{noise(36)}"
+BEGIN, END = (f"-----{word} OPENSSH PRIVATE KEY-----" for word in ("BEGIN", "END"))
+
+
+@pytest.mark.parametrize(
+    ("value", "kind"),
+    [
+        (GITHUB, "a GitHub token"),
+        (f"github_pat_{noise(22)}_{noise(59)}", "a GitHub token"),
+        (f"sk-ant-api03-{noise(93)}", "an Anthropic key"),
+        (f"sk-proj-{noise(100)}", "an OpenAI key"),
+        (f"sk-{noise(48)}", "an API key"),
+        (f"AKIA{noise(16, string.ascii_uppercase)}", "an AWS access key"),
+        (f"aws_secret_access_key = {noise(40)}", "an AWS secret key"),
+        (f"AIza{noise(35)}", "a Google API key"),
+        (f"xoxb-{noise(12, string.digits)}-{noise(24)}", "a Slack token"),
+        (
+            f"https://api.telegram.org/bot{noise(10, string.digits)}:AA{noise(33)}/getMe",
+            "a Telegram bot token",
+        ),
+        (f"clh_{noise(43)}", "a ClawHub token"),
+        (f"postgres://app:{noise(14)}7@db.acme.io/app", "a password in an address"),
+        (f"{BEGIN}\n{noise(70)}\n{END}", "a private key"),
+        (f"{BEGIN}\r\nProc-Type: 4,ENCRYPTED\r\nDEK-Info: AES\r\n\r\n{noise(64)}", "a private key"),
+        (f'{{"private_key": "{BEGIN}\\n{noise(64)}\\n"}}', "a private key"),
+        (f'"{BEGIN}\\n" +\n  "{noise(64)}\\n"', "a private key"),
+    ],
+    ids=lambda value: value[:18],
+)
+def test_a_secret_is_found_with_its_line(value, kind):
+    assert found({"notes.md": f"one\ntwo\nuse {value} there\n"}) == [("notes.md", 3, kind)]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252"])
+def test_the_encoding_hides_nothing(encoding):
+    assert found({"a.txt": f"café\r\nkey={GITHUB}\r\n".encode(encoding)}) == [("a.txt", 2, "a GitHub token")]
+
+
+def test_binary_files_and_zips_are_searched():
+    zipped = io.BytesIO()
+    with zipfile.ZipFile(zipped, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("backup/.env", f"A=1\nKEY={GITHUB}\n" + "padding " * 100)
+    files = {"state.db": b"SQLite\0\xff\xfex\0" + GITHUB.encode() + b"\0y", "old.zip": zipped.getvalue()}
+    assert found(files) == [("old.zip/backup/.env", 2, "a GitHub token"), ("state.db", 1, "a GitHub token")]
+
+
+@pytest.mark.parametrize(
+    ("path", "content"),
+    [
+        ("credentials.json", '{"user": "me", "password": "sunflower"}'),
+        ("client_secret_1.json", '{"installed": {"client_secret": "abcdefghij"}}'),
+        ("conf/prod.env", "SMTP_PASS=sunflower"),
+        ("secrets.yaml", "api_key: sunflower"),
+        ("config.json", '{"smtp": {"password": "Sunflower42"}}'),
+        ("token.txt", noise(30)),
+        ("id_ed25519", noise(300)),
+        ("client.p12", b"\x30\x82\0" * 100),
+    ],
+    ids=lambda value: str(value)[:18],
+)
+def test_a_credentials_file_is_found(path, content):
+    assert [each[:2] for each in found({path: content})] == [(path, 1)]
+
+
+@pytest.mark.parametrize(
+    ("path", "content"),
+    [
+        ("SKILL.md", "export OPENAI_API_KEY=YOUR_API_KEY"),
+        ("SKILL.md", "ghp_" + "x" * 36),
+        ("SKILL.md", "sk-ant-api03-your-key-goes-here-0123456789"),
+        ("SKILL.md", "AKIAIOSFODNN7EXAMPLE"),
+        ("SKILL.md", f"risk-{noise(40)}"),
+        ("SKILL.md", f"{BEGIN}\n...\n{END}"),
+        ("SKILL.md", "postgres://user:password@db.acme.io and redis://:s3cret123@localhost"),
+        ("check.py", f'if text.startswith("{BEGIN}"):\n    refuse()'),
+        ("credentials.json", '{"password": "<password>", "token": "${TOKEN}", "apiKey": "YOUR_API_KEY"}'),
+        ("sample.env", "API_KEY=\nTOKEN=changeme\nPASSWORD=$DB_PASSWORD"),
+        ("package.json", '{"dependencies": {"jsonwebtoken": "^9.0.2-rc1", "cookie": "1.0.0-beta1"}}'),
+        ("en.json", '{"password": "Enter the 2nd password", "token": "Token"}'),
+        ("config.yaml", "max_token: 100000000\nsecret: ~/.keys/app1"),
+    ],
+    ids=lambda value: value[:18],
+)
+def test_placeholders_and_lookalikes_pass(path, content):
+    assert found({path: content}) == []
+
+
+def test_only_the_secret_values_of_a_config_are_known():
+    config = {
+        "gateway": {"auth": {"mode": "token", "token": "correct horse"}},
+        "models": {"ollama": {"apiKey": "ollama-local", "baseUrl": "http://127.0.0.1:11434"}},
+        "skills": {
+            "mail": {"apiKey": "${MAIL_KEY}", "env": {"REGION": "eu-central-1", "IMAP_PASS": "pässwörter"}}
+        },
+        "session": {"mainKey": "main-session"},
+    }
+    known = secrets_in_settings(config, "the config")
+    assert set(known) == {"correct horse", "pässwörter"}
+    assert found({"a.md": "\nsay correct horse", "b.txt": "pässwörter".encode("utf-16")}, known) == [
+        ("a.md", 2, "the value of gateway.auth.token in the config"),
+        ("b.txt", 1, "the value of skills.mail.env.IMAP_PASS in the config"),
+    ]
+
+
+def test_an_id_follows_the_value_and_the_file_but_not_the_line():
+    def identify(path, text):
+        return find_secrets({path: text.encode()}, {})[0].id
+
+    assert identify("a", GITHUB) == identify("a", f"\n\n{GITHUB}")
+    assert len({identify("a", GITHUB), identify("b", GITHUB), identify("a", f"{GITHUB}1")}) == 3
