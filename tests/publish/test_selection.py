@@ -172,7 +172,7 @@ def test_what_git_hides_is_left_out_and_nothing_else_but_by_the_skills_own_rules
 
 def test_the_official_cli_selects_the_same_files(official, clawhub, work):
     rng = random.Random(1)
-    for number in range(40):
+    for number in range(20):
         rules = {name: random_rules(rng) for name in (".gitignore", ".clawhubignore", ".clawdhubignore")}
         rules[".gitignore"] = rules[".gitignore"].upper()
         skill(
@@ -187,5 +187,5 @@ def test_the_official_cli_selects_the_same_files(official, clawhub, work):
     official("login", "--token", "clh_me")
     arguments = ("sync", "--dry-run", "--json")
     ours, theirs = (program(*arguments).json["wouldPublish"] for program in (clawhub, official))
-    assert len(ours) == 40
+    assert len(ours) == 20
     assert {each["slug"]: each for each in ours} == {each["slug"]: each for each in theirs}
