@@ -68,8 +68,8 @@ _SHAPES = (
 )
 
 _PLACEHOLDER = re.compile(
-    r"(?i)(?-i:[Yy]our|YOUR|xxxx|XXXX)|placeholder|change.?me|replace.?(me|with|this)|redacted|goes.?here|[-_ ]here$"
-    r"|\*\*\*|\.\.\.|…|\$\{|\$\(|\{\{|^[<\[{%].*[>\]}%]$|(?-i:^\$[A-Z_]+$)"
+    r"(?i)(?-i:[Yy]our|YOUR|xxxx|XXXX)|placeholder|change.?me|replace.?(me|with|this)|redacted"
+    r"|goes.?here|[-_ ]here$|\*\*\*|\.\.\.|…|\$\{|\$\(|\{\{|^[<\[{%].*[>\]}%]$|(?-i:^\$[A-Z_]+$)"
     r"|^(my|the|a|test)?[-_ ]?(api|access|app)?[-_ ]?(key|token|secret|pass(word)?)$"
     r"|^(true|false|null|none|todo|string|required|optional|not.?needed|\w+-local|lm.?studio)$"
 )
