@@ -1,8 +1,8 @@
 """Stored skills as the HTTP API shows them: one by one, in pages, and by search."""
 
 import heapq
-from collections.abc import Callable, Iterable
-from operator import attrgetter, itemgetter
+from collections.abc import Callable, Sequence
+from operator import attrgetter
 from typing import Any, Self
 
 from msgspec import Struct
@@ -20,6 +20,7 @@ class Card(Struct, frozen=True, gc=False):
     """A skill, with what lists sort it by and what a search looks through."""
 
     skill: StoredSkill
+    slug: str
     created_at: int
     updated_at: int
     title: str
@@ -31,7 +32,7 @@ class Card(Struct, frozen=True, gc=False):
         title = f" {skill.slug} {skill.display_name} ".casefold().replace("-", " ")
         labels = " ".join(skill.index.topics + skill.index.categories)
         text = f"{title}@{skill.owner}/{skill.slug} {skill.summary} {labels}".casefold()
-        return cls(skill, min(dates), max(dates), title, text)
+        return cls(skill, skill.slug, min(dates), max(dates), title, text)
 
     @classmethod
     def if_shown(cls, skill: StoredSkill) -> Self | None:
@@ -50,7 +51,7 @@ def _recently_created(card: Card) -> Any:
 # A folder counts neither downloads nor stars, so the orders that need them fall back on the date.
 _BY_POPULARITY = ("downloads", "installs", "stars", "rating", "trending", "recommended", "default")
 _ORDERS: dict[str, Callable[[Card], Any]] = {
-    "name": attrgetter("skill.slug", "skill.owner"),
+    "name": attrgetter("slug", "skill.owner"),
     **dict.fromkeys(("newest", "createdAt"), _recently_created),
     **dict.fromkeys(("updated", *_BY_POPULARITY), _recently_updated),
 }
@@ -93,10 +94,10 @@ def page_bounds(cursor: str | None, limit: int, total: int) -> tuple[slice, str 
     return slice(start, start + limit), str(start + limit) if start + limit < total else None
 
 
-def page(cards: Iterable[Card], *, limit: int, sort: str, prefix: str | None, cursor: str | None) -> Json:
+def page(cards: Sequence[Card], *, limit: int, sort: str, prefix: str | None, cursor: str | None) -> Json:
     if sort not in _ORDERS:
         raise RegistryError(f"skills cannot be sorted by {sort!r}", hint=f"choose from {', '.join(_ORDERS)}")
-    chosen = [card for card in cards if card.skill.slug.startswith(prefix or "")]
+    chosen = [card for card in cards if card.slug.startswith(prefix or "")]
     chosen.sort(key=_ORDERS["name" if prefix else sort])
     rows, following = page_bounds(cursor, limit, len(chosen))
     items = [
@@ -110,24 +111,21 @@ def page(cards: Iterable[Card], *, limit: int, sort: str, prefix: str | None, cu
     return {"items": items, "nextCursor": following}
 
 
-def search(cards: Iterable[Card], query: str, *, limit: int, exact: bool) -> Json:
-    """Skills that have every word of the query. A word counts most as a whole word of the name."""
-    query = query.strip().casefold()
-    words = query.split()[:_MAX_QUERY_WORDS]
-    name = "-".join(words).rpartition("/")[2]
-    found = [card for card in cards if card.skill.slug == name] if exact else list(cards) if words else []
+def search(cards: Sequence[Card], query: str, *, limit: int, exact: bool) -> Json:
+    """Skills that have every word of the query, those with the words in their name first."""
+    words = query.casefold().split()[:_MAX_QUERY_WORDS]
+    slug = "-".join(words).rpartition("/")[2]
+    if exact or not words:
+        cards = [card for card in cards if card.slug == slug]
     for word in words:
-        found = [card for card in found if word in card.text]
-    scores = [1.0 + 10 * (card.skill.slug == name) for card in found]
-    for word in words:
-        part = word.replace("-", " ")
+        cards = [card for card in cards if word in card.text]
+    scores = [11.0 if card.slug == slug else 1.0 for card in cards]
+    for part in (word.replace("-", " ") for word in words):
         whole = f" {part} "
-        scores = [
-            score + 1 + (whole in card.title) if part in card.title else score
-            for score, card in zip(scores, found, strict=True)
-        ]
-    best = heapq.nlargest(limit, zip(scores, found, strict=True), key=itemgetter(0))
-    return {"results": [_result(card, score) for score, card in best]}
+        for row in [row for row, card in enumerate(cards) if part in card.title]:
+            scores[row] += 2 if whole in cards[row].title else 1
+    best = heapq.nlargest(limit, range(len(cards)), key=scores.__getitem__)
+    return {"results": [_result(cards[row], scores[row]) for row in best]}
 
 
 def _listing(card: Card) -> Json:

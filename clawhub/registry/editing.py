@@ -63,7 +63,7 @@ class Edit:
             check_layout({path: len(content) for path, content in files.items()})
         except IntegrityError as error:
             raise RegistryError(f"{skill.ref} {version} is refused: {error}") from error
-        summary = summarize(files[find_skill_file(files) or ""], skill.slug)
+        summary = summarize(files[find_skill_file(files) or ""])
         for path, content in files.items():
             _write_new(self._staging / "new" / path, content)
 

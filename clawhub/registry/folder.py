@@ -3,8 +3,9 @@
 import os
 import re
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -84,9 +85,9 @@ class FolderRegistry(Registry):
     def file(self, ref: SkillRef, version: str, path: str) -> bytes:
         skill = self.find(ref)
         # No two paths of a version differ only by case, so the first match is the only one.
-        for stored in skill.listing(self.pick_readable(skill, version)):
+        for stored in skill.paths(self.pick_readable(skill, version)):
             if stored.lower() == path.lower():
-                return skill.read(version, only=stored)[stored]
+                return skill.read_file(version, stored)
         hint = f"list them with `clawhub inspect {skill.ref} --files`"
         raise NotFoundError(f"{skill.ref} {version} has no file {path}", hint=hint)
 
@@ -156,8 +157,8 @@ class FolderRegistry(Registry):
     def edit(self, owner: str, slug: str) -> Iterator["Edit"]:
         from clawhub.registry.editing import editing  # Readers are spared the import of the lock.
 
-        if not self.folder.is_dir() and (os.path.lexists(self.folder) or self._looks_like_host()):
-            raise self._no_folder()
+        if os.path.lexists(self.folder) or self._looks_like_host():
+            self.require_folder()
         with editing(self.folder, owner, slug) as edit:
             yield edit
 
@@ -173,10 +174,11 @@ class FolderRegistry(Registry):
         """The owner and slug of each skill folder, in order."""
         self.require_folder()
         for owner in sorted(filter(is_name, subfolders(self._root))):
-            for slug in sorted(filter(is_name, subfolders(f"{self._root}/{owner}"))):
-                yield owner, slug
+            with suppress(PermissionError):
+                for slug in sorted(filter(is_name, subfolders(f"{self._root}/{owner}"))):
+                    yield owner, slug
 
-    def cards(self) -> Iterable[Card]:
+    def cards(self) -> list[Card]:
         """What can be browsed. One unreadable skill does not hide the others."""
         cards = (attempt(self.card, owner, slug) for owner, slug in self.names())
         return [card for card in cards if isinstance(card, Card)]
@@ -227,19 +229,17 @@ class FolderRegistry(Registry):
         return {"status": verdict, "passed": verdict == "clean", "scanner": scanner, "summary": summary}
 
     def require_folder(self) -> None:
-        if not self.folder.is_dir():
-            raise self._no_folder()
-
-    def _looks_like_host(self) -> bool:
-        """Whether this is an address typed without its scheme, rather than a folder yet to be made."""
-        missing = [path for path in (self.folder, *self.folder.parents) if not path.exists()]
-        return bool(missing and _HOST_NAME.fullmatch(missing[-1].name))
-
-    def _no_folder(self) -> ClawhubError:
+        if self.folder.is_dir():
+            return
         hint = "check the path; `clawhub mirror` and `clawhub publish` create a registry"
         if self._looks_like_host():
             hint = "for a server, start its address with https://; for a folder, create it first"
-        return ClawhubError(f"there is no registry folder at {self.location}", hint=hint)
+        raise ClawhubError(f"there is no registry folder at {self.location}", hint=hint)
+
+    def _looks_like_host(self) -> bool:
+        """Whether this is an address typed without its scheme, rather than a folder yet to be made."""
+        missing = list(takewhile(lambda path: not path.exists(), (self.folder, *self.folder.parents)))
+        return bool(missing and _HOST_NAME.fullmatch(missing[-1].name))
 
 
 def fingerprints(skill: StoredSkill, version: str) -> list[str]:

@@ -7,6 +7,7 @@ import os
 import stat
 from collections.abc import Iterable
 from functools import cached_property, lru_cache
+from itertools import islice
 from typing import Literal
 
 import msgspec
@@ -82,6 +83,11 @@ def subfolders(path: str) -> list[str]:
         return []
 
 
+def is_content(path: str) -> bool:
+    """Whether a path in an unsealed version's folder belongs to the skill."""
+    return is_installable(path) and _LITTER.isdisjoint(path.split("/"))
+
+
 def describe(files: Files) -> dict[str, File]:
     return {path: File(sha256(content), len(content)) for path, content in files.items()}
 
@@ -98,10 +104,10 @@ def check_layout(sizes: dict[str, int]) -> None:
         raise IntegrityError("it has no SKILL.md")
 
 
-def summarize(skill_file: bytes, slug: str) -> str:
-    from clawhub.skill.metadata import parse_skill
+def summarize(skill_file: bytes) -> str:
+    from clawhub.skill.frontmatter import read_front_matter
 
-    return parse_skill(skill_file, slug).description[:_MAX_SUMMARY]
+    return read_front_matter(skill_file).fields.get("description", "")[:_MAX_SUMMARY]
 
 
 class StoredSkill:
@@ -140,7 +146,7 @@ class StoredSkill:
     @cached_property
     def summary(self) -> str:
         recorded = self.versions[self.latest].summary
-        return summarize(self.skill_file(self.latest), self.slug) if recorded is None else recorded
+        return summarize(self.skill_file(self.latest)) if recorded is None else recorded
 
     def newest_first(self) -> list[str]:
         """By date of publication. Undated versions come first, by number."""
@@ -160,55 +166,55 @@ class StoredSkill:
     def listing(self, version: str) -> dict[str, File]:
         return self.stored[version].files or describe(self.read(version))
 
+    def paths(self, version: str) -> Iterable[str]:
+        return self.stored[version].files or self._sizes(version)
+
     def hashes(self, version: str) -> dict[str, str]:
         return {path: file.sha256 for path, file in self.listing(version).items()}
 
     def skill_file(self, version: str) -> bytes:
         main = find_skill_file(self.stored[version].files or os.listdir(self.path(version)))
-        return self.read(version, only=main)[main] if main else b""
+        if main is None:
+            raise IntegrityError(f"{self.ref} {version} is refused: it has no SKILL.md")
+        return self.read_file(version, main)
 
-    def read(self, version: str, *, only: str | None = None) -> dict[str, bytes]:
-        """The files of a version, or the `only` one, checked against the seal if there is one."""
+    def read(self, version: str) -> dict[str, bytes]:
+        """A sealed version is the files that its seal names; any other, those in its folder."""
         sealed = self.stored[version].files
         try:
-            found = self.scan(version)
-            files = {path: _read(found[path].path) for path in found if only in (None, path)}
+            sizes = {path: file.size for path, file in sealed.items()} if sealed else self._sizes(version)
+            check_layout(sizes)
         except IntegrityError as error:
             raise IntegrityError(f"{self.ref} {version} is refused: {error}") from error
-        if sealed:
-            actual = describe(files)
-            for path in sealed:
-                if only in (None, path) and actual.get(path) != sealed[path]:
-                    raise IntegrityError(
-                        f"{self.ref} {version} is damaged: {path} is not as it was published",
-                        hint="restore the file; or delete the version's folder, and mirror or publish anew",
-                    )
-        return files
+        return {path: self.read_file(version, path) for path in sizes}
 
-    def scan(self, version: str) -> dict[str, os.DirEntry[str]]:
-        """The files of a version, found safe to read."""
+    def read_file(self, version: str, path: str) -> bytes:
+        """One of a version's files, checked against the seal if there is one."""
         sealed = self.stored[version].files
-        found = {}
-        for path, entry in fs.walk(self.path(version), is_installable):
-            if not is_installable(path) or not (path in sealed if sealed else _is_content(path)):
-                continue
-            if not entry.is_file(follow_symlinks=False):
-                raise IntegrityError(f"it holds {path!r}, which is a link or a special file")
-            found[path] = entry
-            if len(found) > MAX_SKILL_FILES:
-                break
-        check_layout({path: entry.stat(follow_symlinks=False).st_size for path, entry in found.items()})
-        return found
+        try:
+            content = _read_below(self.path(version), path)
+        except IntegrityError as error:
+            raise IntegrityError(f"{self.ref} {version} is refused: {error}") from error
+        if content is None or (sealed and sealed[path] != File(sha256(content), len(content))):
+            raise IntegrityError(
+                f"{self.ref} {version} is damaged: {path} is not as it was published",
+                hint="restore the file; or delete the version's folder, and mirror or publish anew",
+            )
+        return content
+
+    def _sizes(self, version: str) -> dict[str, int]:
+        found = (item for item in fs.walk(self.path(version), is_content) if is_content(item[0]))
+        one_too_many = islice(found, MAX_SKILL_FILES + 1)
+        return {path: entry.stat(follow_symlinks=False).st_size for path, entry in one_too_many}
 
     def _read_index(self) -> Index:
-        path, name = f"{self.folder}{os.sep}{INDEX_FILE}", f"{self.owner}/{self.slug}/{INDEX_FILE}"
+        name = f"{self.owner}/{self.slug}/{INDEX_FILE}"
         try:
-            if not stat.S_ISREG(os.lstat(path).st_mode):
-                raise FormatError(f"the registry's {name} is not a regular file")
-            index = msgspec.json.decode(_read(path).decode("utf-8-sig"), type=Index)
-        except FileNotFoundError:
-            return Index(FORMAT)
-        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+            content = _read_below(self.folder, INDEX_FILE)
+            if content is None:
+                return Index(FORMAT)
+            index = msgspec.json.decode(content.decode("utf-8-sig"), type=Index)
+        except (IntegrityError, msgspec.DecodeError, UnicodeError, RecursionError) as error:
             hint = "mend it, or delete it and lose the skill's tags, dates and verdicts"
             raise FormatError(f"the registry's {name} is damaged: {error}", hint=hint) from error
         if index.format != FORMAT:
@@ -224,12 +230,17 @@ def _latest(tagged: str | None, rivals: Iterable[str]) -> str:
     return max(candidates, key=lambda v: (v == tagged or not is_prerelease(v), version_key(v)))
 
 
-def _is_content(path: str) -> bool:
-    return _LITTER.isdisjoint(path.split("/"))
-
-
-def _read(path: str) -> bytes:
-    # The flag closes the gap in which a file could turn into a link after it was looked at.
-    no_follow = getattr(os, "O_NOFOLLOW", 0)
-    with open(path, "rb", 0, opener=lambda name, flags: os.open(name, flags | no_follow)) as file:
-        return file.read()
+def _read_below(folder: str, path: str) -> bytes | None:
+    """The regular file at `path`, reached through no link. None if there is none."""
+    archive.check_path(path)
+    try:
+        for name in path.split("/"):
+            folder += os.sep + name
+            status = os.lstat(folder)
+            if not (stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode)):
+                raise IntegrityError(f"it holds {path!r}, which is a link or a special file")
+        archive.check_totals(1, status.st_size, max_files=1, max_bytes=MAX_SKILL_BYTES)
+        with open(folder, "rb", buffering=0) as file:
+            return file.read()
+    except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+        return None

@@ -4,7 +4,7 @@ import logging
 import os
 import threading
 import time
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -18,9 +18,9 @@ from clawhub.registry.base import Json
 from clawhub.registry.catalog import Card
 from clawhub.registry.editing import Edit
 from clawhub.registry.folder import FolderRegistry
-from clawhub.registry.stored import INDEX_FILE, StoredSkill
+from clawhub.registry.stored import INDEX_FILE, StoredSkill, is_content
 from clawhub.server.memo import Memo, stamp
-from clawhub.skill.files import SKILL_FILE, is_installable
+from clawhub.skill.files import SKILL_FILE
 from clawhub.skill.ref import SkillRef
 from clawhub.skill.release import Verdict
 
@@ -93,7 +93,7 @@ class LiveRegistry(FolderRegistry):
         skill, last = self.load(owner, slug), self._cards.get((owner, slug))
         return last if last and last.skill is skill else Card.if_shown(skill)
 
-    def cards(self) -> Iterable[Card]:
+    def cards(self) -> list[Card]:
         self.is_swept.wait()
         return list(self._cards.values())
 
@@ -111,7 +111,7 @@ class LiveRegistry(FolderRegistry):
             return None
         if skill.versions[version].files:
             return known.stamp, version, *topic
-        paths = (entry.path for _, entry in fs.walk(skill.path(version), is_installable))
+        paths = (entry.path for _, entry in fs.walk(skill.path(version), is_content))
         files = stamp(paths, time.time_ns())
         return None if files is None else (known.stamp, files, *topic)
 

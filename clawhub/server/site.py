@@ -1,5 +1,6 @@
 """What the endpoints share: the folder, who may read and write it, and the reading of a request."""
 
+import asyncio
 from collections.abc import AsyncGenerator, Callable
 from ipaddress import ip_address
 from pathlib import Path
@@ -27,6 +28,8 @@ MAX_JSON_BYTES = 4 << 20
 NO_STORE = {"Cache-Control": "no-store"}
 
 _MEMO_BYTES = 112 << 20
+_RENDERERS = 3
+"""Each may hold a whole skill in memory, twice over."""
 _PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-proto", "x-real-ip")
 
 
@@ -36,6 +39,7 @@ class Site:
         self.tokens, self.uploads = Tokens(folder), Uploads(folder)
         self.access, self._url = access, url and url.rstrip("/")
         self._replies = Memo(_MEMO_BYTES)
+        self._renderers = asyncio.Semaphore(_RENDERERS)
 
     def url(self, request: Request) -> str:
         """The address at which clients reach this server."""
@@ -72,9 +76,12 @@ class Site:
     ) -> bytes:
         """`render(registry, skill, version, *details)`, from memory or else off the event loop."""
         key = self.registry.key(skill, version, render, *details)
-        return self._replies.get(key) or self._replies.put(
-            key, await run_in_threadpool(render, self.registry, skill, version, *details)
-        )
+        if reply := self._replies.get(key):
+            return reply
+        async with self._renderers:  # By now, another request may have made it.
+            return self._replies.get(key) or self._replies.put(
+                key, await run_in_threadpool(render, self.registry, skill, version, *details)
+            )
 
 
 def access_for(bound: str, public: bool | None) -> Access:

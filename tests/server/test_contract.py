@@ -220,3 +220,10 @@ def test_unsafe_files_are_refused_and_nothing_is_stored(client, registry, files)
 def test_what_is_not_a_version_is_refused(client, version):
     with pytest.raises(RegistryError, match="not a version"):
         publish(client, version)
+
+
+def test_front_matter_that_is_no_valid_text_breaks_no_reply(client):
+    front = 'description: "odd \\ud800"\nmetadata: {"openclaw": {"requires": {"env": ["A\\ud800"]}}}'
+    publish(client, "1.0.0", {"SKILL.md": f"---\n{front}\n---\n".encode()})
+    assert client.search("odd", limit=5)["results"][0]["slug"] == "notes"
+    assert len(client.detail(NOTES)["metadata"]["setup"]) == 1

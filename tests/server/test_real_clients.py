@@ -17,8 +17,8 @@ def folder(tmp_path):
 
 
 @pytest.fixture
-def registry(clawhub, folder, environ):
-    with serving(clawhub, folder) as server:
+def registry(clawhub, folder, environ, request):
+    with serving(clawhub, folder, *getattr(request, "param", [])) as server:
         for name in ("CLAWHUB_REGISTRY", "CLAWHUB_SITE", "OPENCLAW_CLAWHUB_URL"):
             environ[name] = server.url
         yield server
@@ -59,7 +59,9 @@ def test_the_official_cli_logs_in_publishes_syncs_tags_and_deletes(official, cla
     assert item["tags"] == {"latest": "1.0.0"}
 
 
-def test_openclaw_installs_and_updates(registry, openclaw, folder, work, environ):
+@pytest.mark.parametrize("registry", [["--private"]], indirect=True)
+def test_openclaw_installs_and_updates(registry, openclaw, clawhub, folder, work, environ):
+    environ["CLAWHUB_TOKEN"] = clawhub("serve-token", "add", folder, "me").out.strip()
     environ["OPENCLAW_WORKSPACE_DIR"] = str(work)
     shown = openclaw("skills", "install", "@examples/notes")
     assert "No malware scan was run" in shown.out + shown.err
