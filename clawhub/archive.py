@@ -15,6 +15,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Any, Literal, NamedTuple
 
+from clawhub import fs
 from clawhub.errors import IntegrityError
 
 _UNSAFE = re.compile(r"[\x00-\x1f\x7f\\\ud800-\udfff]|^[A-Za-z]:|(^|/)\.{0,2}(/|$)")
@@ -48,7 +49,7 @@ def check_paths(paths: Iterable[str]) -> None:
     for path in paths:
         check_path(path)
         key = unicodedata.normalize("NFC", path).lower()
-        parents = [key[:index] for index, char in enumerate(key) if char == "/"]
+        parents = fs.parents(key)
         twins = (folders.get(key), *map(files.get, (key, *parents)))
         if twin := next(filter(None, twins), None):
             raise IntegrityError(f"its paths {twin!r} and {path!r} collide when letter case is ignored")

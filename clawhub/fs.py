@@ -45,6 +45,12 @@ def write_atomic(
         raise
 
 
+def parents(path: str) -> list[str]:
+    """The folders above a `/`-separated path, from the top down: `a` and `a/b` for `a/b/c`."""
+    names = path.split("/")
+    return ["/".join(names[:depth]) for depth in range(1, len(names))]
+
+
 def walk(
     folder: str | Path, enter: Callable[[str], bool] = lambda path: True, prefix: str = ""
 ) -> Iterator[tuple[str, os.DirEntry[str]]]:

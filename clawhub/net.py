@@ -48,7 +48,7 @@ class Http:
     """Safe to share between threads, which then share its limit on requests and its waits."""
 
     def __init__(self, reporter: Reporter, *, timeout: float = TIMEOUT_SECONDS) -> None:
-        self._reporter, self._timeout = reporter, timeout
+        self._reporter, self.timeout = reporter, timeout
         self._mutex = threading.Lock()
         self._resume_at: dict[str, float] = {}
         self._trust: dict[bool, ssl.SSLContext] = {}
@@ -133,7 +133,7 @@ class Http:
                 if secure not in self._trust:
                     self._trust[secure] = _system_trust(preload=secure)
             headers = {"User-Agent": f"clawhub-py/{__version__}"}
-            return httpx.Client(verify=self._trust[secure], timeout=self._timeout, headers=headers)
+            return httpx.Client(verify=self._trust[secure], timeout=self.timeout, headers=headers)
         except (ImportError, ValueError, OSError) as error:
             raise NetworkError(
                 f"cannot set up a connection: {error}", hint="check SSL_CERT_FILE and the proxy variables"

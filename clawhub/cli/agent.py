@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from clawhub.cli.common import command, json_option
-from clawhub.cli.remarks import remark, short_path, show_fix, show_place
+from clawhub.cli.remarks import remark, show_fix, show_place
 from clawhub.cli.ui import Part, Styled, count, ui
 from clawhub.errors import ClawhubError
 
@@ -163,7 +163,7 @@ def _show_node(env: Environment, report: NodeReport) -> None:
     ui.say(
         "Node ", Styled(report.id, "bold"), f": {report.platform}, {count(len(report.programs), 'program')}"
     )
-    managed = short_path(env, str(env.openclaw.base / "skills"))
+    managed = env.short(str(env.openclaw.base / "skills"))
     heading("Skills", None if report.skills or report.unpublished else f"none in {managed}")
     ui.table(
         ([Styled("published  ", "green"), each.name, each.location] for each in report.skills), indent="  "

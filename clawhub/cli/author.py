@@ -35,10 +35,9 @@ allow_secret_option = click.option(
 def new(env: "Environment", name: str, dry_run: bool) -> None:
     """Start a skill in a new folder."""
     from clawhub.ops.new import new_skill
-    from clawhub.skill.local import short_path
 
     path = new_skill(env, name, dry_run=dry_run)
-    ui.say("Would create " if dry_run else "Created ", Styled(short_path(path, env.cwd), "bold"))
+    ui.say("Would create " if dry_run else "Created ", Styled(env.short(path), "bold"))
     if not dry_run:
         ui.note(f"edit it, then run `clawhub lint {shlex.quote(name)}`")
 
@@ -75,10 +74,9 @@ def show_issues(
     env: "Environment", folder: Path, issues: Iterable["Issue"], write: Callable[..., None]
 ) -> None:
     """In the form that editors can jump from."""
-    from clawhub.skill.local import short_path
 
     for issue in issues:
-        place = short_path(folder / issue.path, env.cwd) + (f":{issue.line}" if issue.line else "")
+        place = env.short(folder / issue.path) + (f":{issue.line}" if issue.line else "")
         style = "bold red" if issue.severity == "error" else "bold yellow"
         write(f"{place}: ", Styled(f"{issue.severity}: ", style), issue.message)
         if issue.hint:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import sys
 from typing import TYPE_CHECKING
 
@@ -30,17 +29,9 @@ def remark(indent: int, text: str, label: Styled = _NO_LABEL) -> None:
 
 
 def show_place(env: Environment, indent: int, path: str, reason: Reason) -> None:
-    remark(indent, short_path(env, path) + (f":{reason.line}" if reason.line else ""), Styled("in ", "dim"))
+    remark(indent, env.short(path) + (f":{reason.line}" if reason.line else ""), Styled("in ", "dim"))
 
 
 def show_fix(indent: int, reason: Reason) -> None:
     if reason.fix:
         remark(indent, reason.fix, Styled("fix: ", "cyan"))
-
-
-def short_path(env: Environment, path: str) -> str:
-    """From the current folder or from home, if the path is below either."""
-    for base, mark in ((env.cwd, ""), (env.home, f"~{os.sep}")):
-        if path.startswith(prefix := f"{base}{os.sep}"):
-            return mark + path.removeprefix(prefix)
-    return path

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from clawhub.cli.common import command, json_option
-from clawhub.cli.remarks import remark, short_path, show_fix, show_place
+from clawhub.cli.remarks import remark, show_fix, show_place
 from clawhub.cli.ui import Styled, count, one_line, ui
 from clawhub.errors import ClawhubError, UsageError
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from clawhub.openclaw.survey import Survey
     from clawhub.openclaw.verdict import SkillStatus
     from clawhub.ops.environment import Environment
-    from clawhub.ops.status import Provenance
+    from clawhub.ops.status import History
 
 _STATES = {
     "ready": Styled("ready", "green"),
@@ -123,7 +123,7 @@ def _show_all(env: Environment, report: Survey) -> None:
             ui.say()
     tally: Counter[str] = Counter(skill.state for skill in report.skills)
     totals = ", ".join(f"{tally[state]:,} {label.text}" for state, label in _STATES.items() if state in tally)
-    ui.say(f"Agent {report.agent}, in {short_path(env, str(report.workspace))}")
+    ui.say(f"Agent {report.agent}, in {env.short(str(report.workspace))}")
     ui.say(Styled(count(len(report.skills), "skill"), "bold"), totals and f": {totals}")
 
 
@@ -142,7 +142,7 @@ def _show_remarks(env: Environment, skill: SkillStatus, indent: int, *, first_ca
         if not (skill.listing or skill.node):
             show_place(env, indent, skill.location, reason)
         if skill.shadowed_by:
-            remark(indent, short_path(env, skill.shadowed_by), Styled("by ", "dim"))
+            remark(indent, env.short(skill.shadowed_by), Styled("by ", "dim"))
         show_fix(indent, reason)
     for warning in skill.warnings:
         remark(indent, warning.cause, Styled("warning: ", "yellow"))
@@ -154,13 +154,13 @@ def _show_remarks(env: Environment, skill: SkillStatus, indent: int, *, first_ca
 
 
 def _show_details(env: Environment, skill: SkillStatus) -> None:
-    from clawhub.ops.status import provenance
+    from clawhub.ops.status import history
 
     ui.say(Styled(skill.name, "bold"), ": ", _STATES[skill.state])
     _show_remarks(env, skill, 2, first_cause_shown=False)
     ui.say()
-    rows = {"source": _SOURCES[skill.source], "file": short_path(env, skill.location)}
-    rows |= ({} if skill.is_bundled else _origin_rows(provenance(skill))) | _declared_rows(skill)
+    rows = {"source": _SOURCES[skill.source], "file": env.short(skill.location)}
+    rows |= ({} if skill.is_bundled else _origin_rows(history(skill))) | _declared_rows(skill)
     width = max(map(len, rows)) + 2
     for key, value in rows.items():
         remark(2, value, Styled(f"{key:{width}}", "dim"))
@@ -180,7 +180,7 @@ def _declared_rows(skill: SkillStatus) -> dict[str, str]:
     return {key: value for key, value in rows.items() if value}
 
 
-def _origin_rows(origin: Provenance | None) -> dict[str, str]:
+def _origin_rows(origin: History | None) -> dict[str, str]:
     if origin is None:
         return {"origin": "not installed from a registry"}
     name = f"@{origin.owner}/{origin.slug}" if origin.owner else origin.slug
@@ -205,7 +205,7 @@ def _command(skill: SkillStatus) -> dict[str, str | bool | None]:
 
 def _as_json(report: Survey, detailed: bool) -> dict[str, object]:
     """`skills` is OpenClaw's own list. The rest is what that list leaves out."""
-    from clawhub.ops.status import provenance
+    from clawhub.ops.status import history
 
     def unlisted(*states: str) -> list[dict[str, object]]:
         return [
@@ -222,7 +222,7 @@ def _as_json(report: Survey, detailed: bool) -> dict[str, object]:
         ]
 
     def verdict(skill: SkillStatus) -> dict[str, object]:
-        details = {"origin": provenance(skill), "command": _command(skill)} if detailed else {}
+        details = {"origin": history(skill), "command": _command(skill)} if detailed else {}
         found = {
             "state": skill.state,
             "file": skill.location,

@@ -66,6 +66,13 @@ class Environment:
         """A path argument, which starts at the current folder."""
         return Path(os.path.normpath(self.cwd / fs.expand_home(text)))
 
+    def short(self, path: str | Path) -> str:
+        """A path as the user would type it: from the current folder or from home, if it is below either."""
+        for base, mark in ((self.cwd, ""), (self.home, f"~{os.sep}")):
+            if str(path).startswith(prefix := f"{base}{os.sep}"):
+                return mark + str(path).removeprefix(prefix)
+        return "." if Path(path) == self.cwd else str(path)
+
     @cached_property
     def named_workdir(self) -> Path | None:
         """The workdir, if a flag or a variable gave it."""

@@ -13,8 +13,9 @@ from clawhub.audit.secrets import KnownSecrets, secrets_in_settings
 from clawhub.errors import ClawhubError, UsageError, attempt
 from clawhub.ops.environment import Environment
 from clawhub.skill.files import SKILL_FILE, Files, find_skill_file
-from clawhub.skill.local import find_skills, is_plugin, slug_for
+from clawhub.skill.local import find_skills, is_plugin
 from clawhub.skill.metadata import Manifest, parse_skill
+from clawhub.skill.ref import slug_from
 from clawhub.skill.selection import select_files
 
 
@@ -46,7 +47,10 @@ def lint(
         issues = attempt(_lint_folder, folder, known, allow_secrets)
         if isinstance(issues, ClawhubError):
             issues = [Issue("error", "", None, issues.message, issues.hint)]
-        names = [*checks.check_slug(slug or slug_for(folder.name)), *checks.check_catalog(categories, topics)]
+        names = [
+            *checks.check_slug(slug or slug_from(folder.name)),
+            *checks.check_catalog(categories, topics),
+        ]
         reports.append(LintReport(folder, names + issues))
     return reports
 
@@ -71,7 +75,7 @@ def check_content(
     return [*issues, *checks.check_secrets(files, known, {*allow_secrets, *_waivers(folder)})]
 
 
-def read_manifest(folder: Path, files: Files) -> Manifest:
+def parse_main_file(folder: Path, files: Files) -> Manifest:
     return parse_skill(files[find_skill_file(files) or SKILL_FILE], folder.name)
 
 
@@ -89,7 +93,7 @@ def _lint_folder(folder: Path, known: KnownSecrets, allow_secrets: Collection[st
     if issues := list(checks.check_layout(selection)):
         return issues
     files = selection.read()
-    manifest = read_manifest(folder, files)
+    manifest = parse_main_file(folder, files)
     thin = checks.check_substance(files, manifest, is_gated=False)
     return [*check_content(folder, files, manifest, known, allow_secrets), *thin]
 

@@ -8,7 +8,7 @@ from clawhub import fs
 from clawhub.errors import ClawhubError, UsageError
 from clawhub.ops.auth import parse_handle, require_login, server_api
 from clawhub.ops.environment import Environment
-from clawhub.registry.base import Json
+from clawhub.registry.base import Json, scope
 from clawhub.skill import rules
 from clawhub.skill.ref import SkillRef
 from clawhub.skill.source import parse_skills_sh
@@ -41,31 +41,31 @@ def set_tag(env: Environment, ref: SkillRef, version: str, tag: str = "latest") 
 
 def set_starred(env: Environment, ref: SkillRef, starred: bool) -> Json:
     return _call(
-        env, "starring", "POST" if starred else "DELETE", "stars", ref.slug, query=_owned(ref), json={}
+        env, "starring", "POST" if starred else "DELETE", "stars", ref.slug, query=scope(ref), json={}
     )
 
 
 def rename_skill(env: Environment, ref: SkillRef, new_slug: str) -> Json:
     if problem := rules.slug_problem(new_slug := new_slug.strip().lower()):
         raise UsageError(problem)
-    return _post(env, "renaming", "skills", ref.slug, "rename", body={"newSlug": new_slug, **_owned(ref)})
+    return _post(env, "renaming", "skills", ref.slug, "rename", body={"newSlug": new_slug, **scope(ref)})
 
 
 def merge_skills(env: Environment, source: SkillRef, target: SkillRef) -> Json:
     target_owner = target.owner or source.owner
     if source == SkillRef(target.slug, target_owner):
         raise UsageError(f"{source} cannot be merged into itself")
-    owners = {**_owned(source), "sourceOwnerHandle": source.owner, "targetOwnerHandle": target_owner}
+    owners = {**scope(source), "sourceOwnerHandle": source.owner, "targetOwnerHandle": target_owner}
     return _post(env, "merging", "skills", source.slug, "merge", body={"targetSlug": target.slug, **owners})
 
 
 def request_transfer(env: Environment, ref: SkillRef, handle: str, message: str | None = None) -> Json:
     body = {"toUserHandle": parse_handle(handle), "message": message}
-    return _post(env, "a transfer", "skills", ref.slug, "transfer", body=body, query=_owned(ref))
+    return _post(env, "a transfer", "skills", ref.slug, "transfer", body=body, query=scope(ref))
 
 
 def answer_transfer(env: Environment, ref: SkillRef, answer: Literal["accept", "reject", "cancel"]) -> Json:
-    return _post(env, "a transfer", "skills", ref.slug, "transfer", answer, body={}, query=_owned(ref))
+    return _post(env, "a transfer", "skills", ref.slug, "transfer", answer, body={}, query=scope(ref))
 
 
 def list_transfers(env: Environment, *, outgoing: bool = False) -> Json:
@@ -91,12 +91,12 @@ def verify_published(
     else:
         ref = SkillRef.parse(name)
     return server_api(env, "verifying").call(
-        Json, "GET", "skills", ref.slug, "verify", query=query | _owned(ref)
+        Json, "GET", "skills", ref.slug, "verify", query=query | scope(ref)
     )
 
 
 def skill_card(env: Environment, ref: SkillRef, version: str) -> str:
-    query = {**_owned(ref), "version": version}
+    query = {**scope(ref), "version": version}
     reply = server_api(env, "a skill card").send("GET", "skills", ref.slug, "card", query=query)
     return reply.body.decode(errors="replace")
 
@@ -105,7 +105,7 @@ def scan_published(
     env: Environment, ref: SkillRef, *, version: str | None = None, update: bool = False
 ) -> Json:
     """Have the registry scan a version again, and wait for the report. `update` stores the result."""
-    source = _present({"kind": "published", "slug": ref.slug, **_owned(ref), "version": version})
+    source = _present({"kind": "published", "slug": ref.slug, **scope(ref), "version": version})
     started = _post(env, "a scan", "skills", "-", "scan", body={"source": source, "update": update})
     scan_id, deadline = str(started.get("scanId")), time.monotonic() + _SCAN_WAIT_SECONDS
     with env.reporter.progress(f"Scanning {ref}", None):
@@ -130,7 +130,7 @@ def save_stored_scan(
     """Write the zipped report that the registry keeps for a version."""
     ref = SkillRef.parse(name) if kind == "skill" else SkillRef(name)
     return _save_report(
-        env, output, "download", ref.slug, query={"version": version, "kind": kind, **_owned(ref)}
+        env, output, "download", ref.slug, query={"version": version, "kind": kind, **scope(ref)}
     )
 
 
@@ -152,10 +152,6 @@ def _call(env: Environment, purpose: str, method: str, *path: str, **options: An
     api = server_api(env, purpose)
     require_login(env)
     return api.call(Json, method, *path, is_read=False, **options)
-
-
-def _owned(ref: SkillRef) -> Json:
-    return {"ownerHandle": ref.owner}
 
 
 def _present(fields: Json) -> Json:

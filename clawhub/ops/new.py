@@ -6,7 +6,8 @@ from clawhub import fs
 from clawhub.errors import ClawhubError, UsageError
 from clawhub.ops.environment import Environment
 from clawhub.skill.files import SKILL_FILE
-from clawhub.skill.local import slug_for, title_for
+from clawhub.skill.local import title_for
+from clawhub.skill.ref import slug_from
 from clawhub.skill.rules import slug_problem
 
 _STARTER = """\
@@ -48,7 +49,7 @@ Replace it with what a capable colleague would need in order to do the job.
 def new_skill(env: Environment, name: str | Path, *, dry_run: bool = False) -> Path:
     """Write a starter `SKILL.md` in the folder `name`, and return the file's path."""
     folder = env.path(name)
-    slug = slug_for(folder.name)
+    slug = slug_from(folder.name)
     if problem := slug_problem(slug):
         raise UsageError(f"{folder.name!r} could not be published: {problem}", hint="choose another name")
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):

@@ -91,9 +91,9 @@ class Planner:
     def prepare(self, step: PublishStep, draft: Draft, standing: Standing) -> PublishStep:
         """Number a skill that is to be published, and check it. No byte of it has been sent yet."""
         from clawhub.audit import lint as checks
-        from clawhub.ops.lint import check_content, read_manifest
+        from clawhub.ops.lint import check_content, parse_main_file
 
-        manifest, waived = read_manifest(step.folder, draft.files), self.options.allow_secrets
+        manifest, waived = parse_main_file(step.folder, draft.files), self.options.allow_secrets
         issues = check_content(step.folder, draft.files, manifest, self._known_secrets, waived)
         words = {"--changelog": self.options.changelog.encode(errors="replace")}
         issues += checks.check_secrets(words, self._known_secrets, waived)

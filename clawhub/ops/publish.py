@@ -13,8 +13,8 @@ from clawhub.ops.publication import PublishOptions, PublishPlan, PublishStep
 from clawhub.registry.base import Json
 from clawhub.skill import rules
 from clawhub.skill.files import META_FILE, SKILL_FILE, find_skill_file
-from clawhub.skill.local import is_plugin, is_private, slug_for, title_for
-from clawhub.skill.ref import Requirement, SkillRef, is_name
+from clawhub.skill.local import is_plugin, is_private, title_for
+from clawhub.skill.ref import Requirement, SkillRef, is_name, slug_from
 from clawhub.skill.selection import select_files
 from clawhub.skill.version import parse_version
 
@@ -99,7 +99,7 @@ def _named_step(folder: Path, slug: str | None, name: str | None, version: str |
         raise ClawhubError(f"there is no folder at {folder}", hint=f"name the folder that holds {SKILL_FILE}")
     if is_plugin(folder):
         raise ClawhubError(f"{folder} is a plugin, not a skill", hint="use `npx clawhub package publish`")
-    slug = slug.strip().lower() if slug is not None else slug_for(folder.name)
+    slug = slug.strip().lower() if slug is not None else slug_from(folder.name)
     if not is_name(slug):
         raise UsageError(f"{slug or folder.name!r} gives no slug", hint="pass one like --slug my-skill")
     if version is not None and not parse_version(version):

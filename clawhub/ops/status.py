@@ -15,7 +15,7 @@ from clawhub.openclaw.verdict import Reason, SkillStatus
 from clawhub.ops.environment import Environment
 
 
-class Provenance(Struct, frozen=True):
+class History(Struct, frozen=True):
     """Where an installed skill came from, and what has happened to it since."""
 
     slug: str
@@ -40,11 +40,6 @@ def status(env: Environment, name: str | None = None, *, nodes: Sequence[str | P
     return report if name is None else replace(report, skills=_named(report.skills, name))
 
 
-def visible_skills(env: Environment) -> list[SkillStatus]:
-    """The skills that OpenClaw loads, ready or not. Each has a `manifest`."""
-    return [skill for skill in status(env).skills if skill.listing]
-
-
 def prompt(env: Environment) -> Prompt:
     """The list of skills that a new session of the agent would get, and what it costs."""
     return status(env).prompt
@@ -65,7 +60,7 @@ def not_ready(env: Environment, report: Survey) -> dict[str, Reason]:
     return failures
 
 
-def provenance(skill: SkillStatus) -> Provenance | None:
+def history(skill: SkillStatus) -> History | None:
     """None for a skill that no registry client installed."""
     from clawhub.workspace.edits import Baseline, find_edits
     from clawhub.workspace.origin import read_origin
@@ -77,7 +72,7 @@ def provenance(skill: SkillStatus) -> Provenance | None:
     if origin.files is not None:
         found = find_edits(skill.folder, Baseline.of(origin))
         edits = {"modified": found.modified, "deleted": found.missing, "added": found.added}
-    return Provenance(origin.slug, origin.owner, origin.version, origin.registry, edits)
+    return History(origin.slug, origin.owner, origin.version, origin.registry, edits)
 
 
 def _named(skills: list[SkillStatus], name: str) -> list[SkillStatus]:

@@ -12,8 +12,8 @@ from clawhub.errors import ClawhubError
 from clawhub.ops.environment import Environment
 from clawhub.ops.planner import PRIVATE, Draft, Planner, settle
 from clawhub.ops.publication import PublishOptions, PublishPlan, PublishStep, for_planned
-from clawhub.skill.local import find_skills, is_private, short_path, slug_for, title_for
-from clawhub.skill.ref import SkillRef
+from clawhub.skill.local import find_skills, is_private, title_for
+from clawhub.skill.ref import SkillRef, slug_from
 from clawhub.skill.selection import select_files
 
 
@@ -70,7 +70,7 @@ def _name(folders: list[Path], roots: list[Path]) -> list[PublishStep]:
     steps = []
     claims: Counter[str] = Counter()
     for folder in folders:
-        slug = slug_for(folder.name)
+        slug = slug_from(folder.name)
         step = PublishStep(folder=folder, slug=slug or folder.name, display_name=title_for(folder.name))
         if folder not in roots and os.path.islink(folder):
             step = step.skipped("link", "it is a link", "`clawhub publish` follows one that you name")
@@ -113,7 +113,7 @@ class _Sync:
             )
             return step.skipped("behind-latest", message, f"run `clawhub update {step.slug}` first")
         if standing.state == "superseded":
-            path = shlex.quote(short_path(step.folder, self._env.cwd))
+            path = shlex.quote(os.path.relpath(step.folder, self._env.cwd))
             raise ClawhubError(
                 f"its files are those of {standing.match}, but the latest is {standing.latest}",
                 hint=f"if this is a revert, run `clawhub publish {path}`; "

@@ -11,7 +11,6 @@ from msgspec import Struct
 from clawhub.errors import AmbiguousError, NotFoundError, RegistryError
 from clawhub.logins import without_credentials
 from clawhub.net import Http, Response
-from clawhub.skill.ref import SkillRef
 
 T = TypeVar("T")
 
@@ -27,11 +26,6 @@ class _Refusal(Struct):
     code: str = ""
     slug: str = ""
     matches: list[_Owner] = []
-
-
-def scope(ref: SkillRef) -> dict[str, str]:
-    """The query or body fields that tie a slug to its owner."""
-    return {"ownerHandle": ref.owner} if ref.owner else {}
 
 
 class Api:

@@ -15,6 +15,11 @@ Json = dict[str, Any]
 """A reply in the shape of the ClawHub HTTP API, for commands and servers that pass it on whole."""
 
 
+def scope(ref: SkillRef) -> dict[str, str]:
+    """The query or body fields that tie a slug to its owner."""
+    return {"ownerHandle": ref.owner} if ref.owner else {}
+
+
 class VersionInfo(Struct, frozen=True, rename="camel"):
     version: str
     created_at: int | None = None

@@ -5,7 +5,8 @@ from tempfile import SpooledTemporaryFile
 
 from clawhub.errors import IntegrityError, NotFoundError, RegistryError
 from clawhub.net import Http
-from clawhub.registry.api import Api, scope
+from clawhub.registry.api import Api
+from clawhub.registry.base import scope
 from clawhub.registry.wire import Wire
 from clawhub.skill.digest import github_content_hash
 from clawhub.skill.files import MAX_SKILL_BYTES, Files

@@ -9,8 +9,8 @@ from clawhub import archive
 from clawhub.errors import ClawhubError, HostedOnGitHubError, NotFoundError
 from clawhub.parallel import attempt_all
 from clawhub.registry import wire
-from clawhub.registry.api import Api, scope
-from clawhub.registry.base import Json, Match, Publication, Published, Registry, VersionInfo
+from clawhub.registry.api import Api
+from clawhub.registry.base import Json, Match, Publication, Published, Registry, VersionInfo, scope
 from clawhub.skill.files import MAX_SKILL_BYTES, MAX_SKILL_FILES, Files, authored
 from clawhub.skill.folder import read_skill_zip
 from clawhub.skill.ref import SkillRef, is_name

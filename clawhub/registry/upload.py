@@ -11,8 +11,8 @@ import msgspec
 from clawhub.errors import ClawhubError, NetworkError, NotFoundError, RegistryError, attempt
 from clawhub.logins import is_url
 from clawhub.parallel import attempt_all
-from clawhub.registry.api import Api, scope
-from clawhub.registry.base import Json, Publication, Published
+from clawhub.registry.api import Api
+from clawhub.registry.base import Json, Publication, Published, scope
 from clawhub.registry.wire import Wire
 from clawhub.skill.digest import fingerprint, hash_files, sha256
 from clawhub.skill.files import Files, authored, is_binary
@@ -28,7 +28,8 @@ MAX_FORM_FILES = 500
 _PART_HEADER_BYTES = 200
 _ATTEMPTS = 3
 _UPLOADS_AT_ONCE = 16
-_TIMEOUT_SECONDS = 120
+_PATIENCE = 8
+"""How many times longer than for a read the registry may take to answer an upload."""
 """Longer than usual: a registry may store and scan the files before it answers."""
 
 
@@ -126,7 +127,9 @@ def _fits_one_form(files: Files) -> bool:
 
 
 def _commit(api: Api, **body: object) -> Published:
-    receipt = api.call(_Receipt, "POST", "skills", repeatable=False, timeout=_TIMEOUT_SECONDS, **body)
+    receipt = api.call(
+        _Receipt, "POST", "skills", repeatable=False, timeout=_PATIENCE * api.http.timeout, **body
+    )
     match receipt.publication_status:
         case "published" | "pending" as status:
             return Published(status, receipt.version_id, receipt.attempt_id)
@@ -159,7 +162,7 @@ def _fill(api: Api, url: str, content: bytes, kind: str) -> _Stored:
         headers={"Content-Type": kind},
         content=content,
         repeatable=False,
-        timeout=_TIMEOUT_SECONDS,
+        timeout=_PATIENCE * api.http.timeout,
     )
     return api.decode(api.accept(response), _Stored)
 

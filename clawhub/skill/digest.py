@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from clawhub import fs
 from clawhub.skill.files import Files, Hashes, as_installed, authored
 
 _ICU_ASCII = " _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$0123456789abcdefghijklmnopqrstuvwxyz"
@@ -42,8 +43,7 @@ def tree_digest(hashes: Hashes) -> str:
     """OpenClaw's `fileTreeSha256`: a depth-first listing, with names in UTF-16 order."""
     listing: dict[str, dict[str, str]] = {}
     for path in sorted(hashes, key=lambda path: [name.encode("utf-16-be") for name in path.split("/")]):
-        names = path.split("/")
-        for folder in ("/".join(names[:depth]) for depth in range(1, len(names))):
+        for folder in fs.parents(path):
             listing.setdefault(folder, {"path": folder, "type": "directory"})
         listing[path] = {"path": path, "type": "file", "sha256": hashes[path]}
     return f"sha256:{sha256(msgspec.json.encode(list(listing.values())))}"

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import lru_cache
 
+from clawhub import fs
 from clawhub.skill.files import Files
 
 IGNORE_FILES = (".gitignore", ".clawhubignore", ".clawdhubignore")
@@ -65,8 +66,7 @@ def officially_visible(files: Files) -> list[str]:
     ignored = compile_rules(*(files[name] for name in IGNORE_FILES if name in files))
 
     def is_visible(path: str) -> bool:
-        names = path.split("/")
-        folders = ("/".join(names[:depth]) + "/" for depth in range(1, len(names)))
+        names, folders = path.split("/"), (f"{folder}/" for folder in fs.parents(path))
         return not (any(map(is_always_hidden, names)) or any(map(ignored, folders)) or ignored(path))
 
     return list(filter(is_visible, files))

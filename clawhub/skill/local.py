@@ -15,11 +15,6 @@ _PLUGIN_MANIFESTS = (
 )
 
 
-def slug_for(name: str) -> str:
-    """`My_Skill v2.0` gives `my-skill-v2-0`. A name with no ASCII letter or digit gives nothing."""
-    return re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")
-
-
 def title_for(name: str) -> str:
     """`my-api_v2` gives `My Api V2`, which the registry knows for a default and improves on."""
     spaced = re.sub(r"[-_\s]+", " ", name).strip()
@@ -57,11 +52,6 @@ def is_private(folder: Path) -> bool:
     from clawhub.skill.metadata import parse_skill
 
     return parse_skill(content, folder.name).private
-
-
-def short_path(path: Path, cwd: Path) -> str:
-    """As the user would type it."""
-    return str(path.relative_to(cwd) if path.is_relative_to(cwd) else path)
 
 
 def is_plugin(folder: Path) -> bool:

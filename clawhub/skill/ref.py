@@ -20,7 +20,7 @@ def is_name(text: str) -> bool:
 
 
 def slug_from(name: str) -> str:
-    """The slug that the official CLI makes of a folder's name. Empty if nothing of it is ASCII."""
+    """`My_Skill v2.0` gives `my-skill-v2-0`. A name with no ASCII letter or digit gives nothing."""
     return re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")
 
 

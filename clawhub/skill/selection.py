@@ -33,7 +33,7 @@ class Selection(Struct, frozen=True):
         return {path: (self.folder / path).read_bytes() for path in self.sizes}
 
     def leaves_out(self, path: str) -> bool:
-        folders = (path[: index + 1] for index, char in enumerate(path) if char == "/")
+        folders = (f"{folder}/" for folder in fs.parents(path))
         return any(each in self.left_out for each in (path, *folders))
 
 
@@ -101,7 +101,7 @@ class _Selector:
         return None if find_skill_file([path]) else self._against_name(path) or self._ignored(path)
 
     def hiding_the_skill(self) -> str | None:
-        folders = [self._prefix[: index + 1] for index, char in enumerate(self._prefix) if char == "/"]
+        folders = [f"{folder}/" for folder in fs.parents(self._prefix)]
         for path in (*folders, self._prefix + SKILL_FILE):
             above = [each for each in self._enclosing if each.base != path]
             if name := _deciding(above, path)[1]:

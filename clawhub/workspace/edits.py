@@ -49,13 +49,9 @@ def is_litter(path: str) -> bool:
     return names[0] in RECORD_FOLDERS or "__pycache__" in names or names[-1] == ".DS_Store"
 
 
-def parents(path: str) -> list[str]:
-    return [path[:index] for index, char in enumerate(path) if char == "/"]
-
-
 def listing(folder: Path, paths: Iterable[str]) -> dict[str, os.DirEntry[str]]:
     """What lies in `folder` on the way to `paths`. Other subfolders, which may be huge, stay closed."""
-    wanted = {parent for path in paths for parent in parents(path)}
+    wanted = {parent for path in paths for parent in fs.parents(path)}
     return dict(fs.walk(folder, wanted.__contains__)) if folder.is_dir() else {}
 
 

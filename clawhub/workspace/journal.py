@@ -15,7 +15,7 @@ import msgspec
 from msgspec import Struct
 
 from clawhub.errors import FormatError
-from clawhub.workspace.edits import parents
+from clawhub.fs import parents
 from clawhub.workspace.lock import Fields, folder_name
 
 WHOLE = ""

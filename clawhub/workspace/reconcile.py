@@ -11,7 +11,7 @@ from clawhub import fs
 from clawhub.errors import ConflictError
 from clawhub.skill.digest import sha256
 from clawhub.skill.files import GENERATED, with_lf
-from clawhub.workspace.edits import Baseline, is_litter, listing, parents, read_regular
+from clawhub.workspace.edits import Baseline, is_litter, listing, read_regular
 
 
 class File(Struct, frozen=True):
@@ -112,13 +112,15 @@ class _Comparison:
     def clear_the_way(self, path: str) -> None:
         """Deal with a file or link where `path` needs a folder, and with a folder where it needs a file."""
         remove, live = self.patch.remove, self.folder / path
-        for parent in parents(path):
+        for parent in fs.parents(path):
             if parent in self.found and parent not in remove:
                 self.displace(parent)
         twin = self.by_lower_case.get(path.lower(), path)
         if twin != path and path not in self.found and twin not in remove and os.path.lexists(live):
             self.displace(twin)  # This file system ignores letter case.
-        if os.path.isdir(live) and not any(os.path.islink(self.folder / p) for p in (*parents(path), path)):
+        if os.path.isdir(live) and not any(
+            os.path.islink(self.folder / p) for p in (*fs.parents(path), path)
+        ):
             inside = {inner for inner, _ in fs.walk(live, prefix=f"{path}/") if not is_litter(inner)}
             if inside.difference(remove) and path not in self.patch.saved:
                 self.displace(path)

@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from clawhub.ops.status import visible_skills
+from clawhub.ops.status import status
 from support.cli import skill_md, write_tree
 from support.gated import add_skill, verdicts
 
@@ -94,7 +94,7 @@ def test_python_gets_the_skills_that_openclaw_loads_ready_or_not(env, work):
     add_skill(work / "skills", "pdf", requires={"bins": ["absent"]})
     add_skill(work / "skills", "typo", front="author: @me\n")
 
-    [skill] = visible_skills(env)
+    [skill] = [each for each in status(env).skills if each.listing]
 
     assert (skill.folder, skill.state, skill.manifest.metadata.bins) == (
         work / "skills/pdf",
