@@ -70,8 +70,9 @@ def publish_at_once(client, folder):
 def measure(server, started, scratch, skills, seconds):
     url = server.stdout.readline().split()[-1]
     with httpx.Client(base_url=f"{url}/api/v1/", timeout=120, trust_env=False) as client:
-        client.get("search?q=report").raise_for_status()
-        print(f"{'start-up':24}{time.perf_counter() - started:7.2f} s to the first search result")
+        for name, path in [("reply", "skills/skill-0?ownerHandle=owner-0"), ("search", "search?q=report")]:
+            client.get(path).raise_for_status()
+            print(f"{f'start to first {name}':24}{time.perf_counter() - started:7.2f} s")
         details = [f"skills/{slug}?ownerHandle={owner}" for owner, slug in skills]
         downloads = [f"download?slug={slug}&ownerHandle={owner}&version=1.0.0" for owner, slug in skills]
         for name, paths in [("detail", details), ("download", downloads)]:
