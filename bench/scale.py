@@ -6,6 +6,7 @@ Left out: commands that are one request or one file whatever the workspace holds
 
 import argparse
 import random
+import re
 import shutil
 import sys
 import tempfile
@@ -29,8 +30,7 @@ from clawhub.server.tokens import new_secret
 
 API_CALL = """
 import sys, time
-from clawhub.ops.environment import Environment
-{imports}
+from clawhub import Environment, {names}
 slugs = sys.argv[1:]
 with Environment() as env:
     started = time.perf_counter()
@@ -81,7 +81,6 @@ class Step(NamedTuple):
     name: str
     command: str
     """`ALL` stands for every slug, and `FIRST` for the first."""
-    modules: str
     call: str
     before: Callable[[Story], None] = Story.nothing
     codes: tuple[int, ...] = (0,)
@@ -90,36 +89,36 @@ class Step(NamedTuple):
 SYNC = "apply_publish(env, plan_sync(env, roots=['own']), yes=True)"
 PUBLISH = "apply_publish(env, plan_publish(env, f'own/my-{slugs[0]}'), yes=True)"
 STEPS = [
-    Step("search", "search report", "browse", "search(env, 'report')"),
-    Step("explore", "explore", "browse", "explore(env)"),
-    Step("inspect", "inspect FIRST --files", "browse", "inspect(env, slugs[0], files=True)"),
-    Step("install", "install ALL", "install", "install(env, slugs)"),
-    Step("install again", "install ALL", "install", "install(env, slugs)"),
-    Step("restore", "install", "restore", "restore(env)", Story.lose_folders),
-    Step("list", "list", "installed", "installed(env)"),
-    Step("freeze", "freeze", "installed", "freeze(env)"),
-    Step("pin", "pin ALL", "pin", "pin(env, slugs)"),
-    Step("unpin", "unpin ALL", "pin", "unpin(env, slugs)"),
-    Step("lock --repair", "lock --repair", "repair", "repair_lock(env)"),
-    Step("verify", "verify", "verify", "verify(env)"),
-    Step("audit", "audit", "audit", "audit(env)"),
-    Step("status", "status", "status", "status(env)"),
-    Step("prompt", "prompt", "status", "prompt(env)"),
-    Step("run", "run FIRST -- true", "run", "prepare_run(env, slugs[0], ['true'])"),
-    Step("node", "node", "node", "check_node(env)"),
-    Step("tools list", "tools list", "tools", "plan_tools(env, find_skills(env))"),
-    Step("mirror", "mirror copy --locked", "mirror", "mirror(env, 'copy', locked=True)"),
-    Step("mirror again", "mirror copy --locked", "mirror", "mirror(env, 'copy', locked=True)"),
-    Step("update, none", "update --all", "update", "update(env)"),
-    Step("outdated", "outdated", "update", "outdated(env)", Story.release, codes=(0, 1)),
-    Step("diff", "diff FIRST --to 1.1.0", "diff", "diff(env, slugs[0], to='1.1.0')"),
-    Step("update, all", "update --all", "update", "update(env)"),
-    Step("rollback", "rollback", "rollback", "rollback(env)", lambda story: story.expect(1)),
-    Step("uninstall", "uninstall --yes ALL", "uninstall", "uninstall(env, slugs)", lambda s: s.expect(0)),
-    Step("lint", "lint own", "lint", "lint(env, ['own'])", Story.write_own),
-    Step("sync, all", "sync --all --yes --root own", "sync publication", SYNC),
-    Step("sync, none", "sync --all --yes --root own", "sync publication", SYNC),
-    Step("publish", "publish --yes own/my-FIRST", "publish publication", PUBLISH, Story.edit_own),
+    Step("search", "search report", "search(env, 'report')"),
+    Step("explore", "explore", "explore(env)"),
+    Step("inspect", "inspect FIRST --files", "inspect(env, slugs[0], files=True)"),
+    Step("install", "install ALL", "install(env, slugs)"),
+    Step("install again", "install ALL", "install(env, slugs)"),
+    Step("restore", "install", "restore(env)", Story.lose_folders),
+    Step("list", "list", "installed(env)"),
+    Step("freeze", "freeze", "freeze(env)"),
+    Step("pin", "pin ALL", "pin(env, slugs)"),
+    Step("unpin", "unpin ALL", "unpin(env, slugs)"),
+    Step("lock --repair", "lock --repair", "repair_lock(env)"),
+    Step("verify", "verify", "verify(env)"),
+    Step("audit", "audit", "audit_skills(env)"),
+    Step("status", "status", "status(env)"),
+    Step("prompt", "prompt", "prompt(env)"),
+    Step("run", "run FIRST -- true", "prepare_run(env, slugs[0], ['true'])"),
+    Step("node", "node", "check_node(env)"),
+    Step("tools list", "tools list", "plan_tools(env, find_skills(env))"),
+    Step("mirror", "mirror copy --locked", "mirror(env, 'copy', locked=True)"),
+    Step("mirror again", "mirror copy --locked", "mirror(env, 'copy', locked=True)"),
+    Step("update, none", "update --all", "update(env)"),
+    Step("outdated", "outdated", "outdated(env)", Story.release, codes=(0, 1)),
+    Step("diff", "diff FIRST --to 1.1.0", "diff(env, slugs[0], to='1.1.0')"),
+    Step("update, all", "update --all", "update(env)"),
+    Step("rollback", "rollback", "rollback(env)", lambda story: story.expect(1)),
+    Step("uninstall", "uninstall --yes ALL", "uninstall(env, slugs)", lambda s: s.expect(0)),
+    Step("lint", "lint own", "lint(env, ['own'])", Story.write_own),
+    Step("sync, all", "sync --all --yes --root own", SYNC),
+    Step("sync, none", "sync --all --yes --root own", SYNC),
+    Step("publish", "publish --yes own/my-FIRST", PUBLISH, Story.edit_own),
 ]
 
 
@@ -130,8 +129,7 @@ def through_executable(story, step):
 
 
 def through_api(story, step):
-    imports = "\n".join(f"from clawhub.ops.{module} import *" for module in step.modules.split())
-    script = API_CALL.format(imports=imports, call=step.call)
+    script = API_CALL.format(names=", ".join(re.findall(r"(\w+)\(", step.call)), call=step.call)
     run = story.user.run(sys.executable, "-c", script, *story.slugs)
     return float(run.output), run.peak_bytes
 

@@ -20,6 +20,7 @@ from clawhub import __version__
 from clawhub.errors import IntegrityError, NetworkError
 from clawhub.parallel import MAX_IN_FLIGHT
 from clawhub.reporter import Reporter
+from clawhub.urls import is_loopback
 
 MAX_ATTEMPTS = 10
 MAX_STALLS = 5
@@ -165,8 +166,10 @@ def _exchange(
                 return Response(reply.status_code, reply.headers, body.getvalue())
         finally:
             reply.close()
-        if (request.url.scheme, reply.next_request.url.scheme) == ("https", "http"):
-            raise NetworkError(f"{request.url.host} redirects from https to plain http")
+        here, there = request.url, reply.next_request.url
+        leaves_this_machine = is_loopback(here.host) and not is_loopback(there.host)
+        if there.scheme == "http" and (here.scheme == "https" or leaves_this_machine):
+            raise NetworkError(f"{here.host} redirects to {there.host} over plain http")
         request = reply.next_request  # httpx has dropped the token if the origin changed.
     raise NetworkError(f"{request.url.host} redirects more than {MAX_REDIRECTS} times")
 

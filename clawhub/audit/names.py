@@ -5,9 +5,9 @@ from clawhub.skill.files import SKILL_FILE
 
 # The tools themselves, and OpenClaw's bundled skills that are named after a product or a plain word.
 WELL_KNOWN = (
-    "1password", "apple-notes", "apple-reminders", "clawdbot", "clawdhub", "clawhub", "coding-agent", "gemini",
-    "github", "himalaya", "mcporter", "notion", "obsidian", "openai-whisper", "openclaw", "peekaboo",
-    "skill-creator", "spotify-player", "summarize", "trello", "weather",
+    "1password", "apple-notes", "apple-reminders", "clawdbot", "clawdhub", "clawhub", "coding-agent",
+    "gemini", "github", "himalaya", "mcporter", "notion", "obsidian", "openai-whisper", "openclaw",
+    "peekaboo", "skill-creator", "spotify-player", "summarize", "trello", "weather",
 )  # fmt: skip
 
 

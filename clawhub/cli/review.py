@@ -95,9 +95,9 @@ def audit(env: "Environment", targets: tuple[str, ...], as_json: bool) -> None:
     Asks the registry for its current verdicts, unless --offline, and reads every file. Exits 1 on a
     malicious or suspicious verdict and on a high finding.
     """
-    from clawhub.ops.audit import audit
+    from clawhub.ops.audit import audit_skills
 
-    results = audit(env, targets)
+    results = audit_skills(env, targets)
     flagged = sum(not result.ok for result in results)
     ui.exit_code = int(bool(flagged))
     if as_json:

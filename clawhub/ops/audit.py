@@ -9,8 +9,8 @@ from clawhub.audit.names import check_name
 from clawhub.audit.scan import Finding, scan
 from clawhub.errors import ClawhubError, attempt
 from clawhub.ops.environment import Environment
-from clawhub.ops.offers import channels_of
-from clawhub.ops.trust import malicious, request_verdicts
+from clawhub.ops.installing.offers import channels_of
+from clawhub.ops.installing.trust import malicious, request_verdicts
 from clawhub.skill.folder import is_content, read_folder
 from clawhub.skill.receipt import tool_files
 from clawhub.skill.release import Verdict
@@ -32,7 +32,7 @@ class Audit(Struct):
         return not (grave or self.error or self.verdict in ("malicious", "suspicious"))
 
 
-def audit(env: Environment, targets: Iterable[str] = ()) -> list[Audit]:
+def audit_skills(env: Environment, targets: Iterable[str] = ()) -> list[Audit]:
     """Audit installed skills and folders; by default, all in the skills folder."""
     workspace = env.workspace
     workspace.refresh()

@@ -10,10 +10,11 @@ from msgspec import Struct
 
 from clawhub import fs
 from clawhub.errors import ClawhubError, RegistryError, UsageError
-from clawhub.logins import is_url, variable
+from clawhub.logins import variable
 from clawhub.ops.environment import Environment
 from clawhub.skill.digest import sha256
 from clawhub.skill.rules import handle_problem
+from clawhub.urls import is_url
 
 if TYPE_CHECKING:
     from clawhub.registry.api import Api

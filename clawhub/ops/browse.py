@@ -102,7 +102,7 @@ def inspect(
     file: str | None = None,
 ) -> Inspection:
     """Describe a skill; on request also list its `files` or so many `versions`, or get one `file`."""
-    from clawhub.ops.select import choose
+    from clawhub.ops.installing.select import choose
 
     request, registry = Requirement.parse(skill), env.registry
     if sum(map(bool, (request.selector, version, tag))) > 1:

@@ -8,10 +8,10 @@ from msgspec import Struct
 
 from clawhub.audit.scan import Finding, hosts, new_findings
 from clawhub.errors import ClawhubError, UsageError
-from clawhub.ops import trust
-from clawhub.ops.baseline import baseline_of
 from clawhub.ops.environment import Environment
-from clawhub.ops.offers import Offer, channel_of, find_offer, locked_offer
+from clawhub.ops.installing import trust
+from clawhub.ops.installing.baseline import baseline_of
+from clawhub.ops.installing.offers import Offer, channel_of, find_offer, locked_offer
 from clawhub.registry.base import VersionInfo
 from clawhub.skill.files import SKILL_FILE, Files, as_installed, authored, is_binary, with_lf
 from clawhub.skill.metadata import parse_skill
@@ -115,7 +115,7 @@ def _offer(env: Environment, skill: Skill, selector: Selector) -> Offer:
         return find_offer(env, channel_of(env, skill), skill.ref, selector)
     if selector.tag != "latest":
         raise UsageError(f"{skill.name} comes from {source}, which has no versions", hint="use --to latest")
-    from clawhub.ops.sources import source_offer
+    from clawhub.ops.installing.sources import source_offer
 
     return source_offer(env, source, skill.ref, skill.registry)
 

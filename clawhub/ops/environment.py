@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Self
 
 from clawhub import fs
 from clawhub.errors import NetworkError, UsageError
-from clawhub.logins import DEFAULT_REGISTRY, Logins, is_url, registry_location, variable
+from clawhub.logins import Logins, variable
 from clawhub.reporter import Reporter
+from clawhub.urls import DEFAULT_REGISTRY, is_url, registry_location
 
 if TYPE_CHECKING:
     from clawhub.net import Http

@@ -5,11 +5,11 @@ from functools import partial
 from pathlib import Path
 
 from clawhub.errors import ClawhubError, UsageError
-from clawhub.ops.batch import Batch
 from clawhub.ops.environment import Environment
-from clawhub.ops.offers import Channel, Policy, channel_of, find_offer, locked_offer
+from clawhub.ops.installing.batch import Batch
+from clawhub.ops.installing.offers import Channel, Policy, channel_of, find_offer, locked_offer
+from clawhub.ops.installing.target import Options, Target, minimum_age
 from clawhub.ops.report import Outcome, Report
-from clawhub.ops.target import Options, Target, minimum_age
 from clawhub.skill.ref import Requirement, Selector, SkillRef
 from clawhub.skill.source import GitRepository, LocalPath, Request, SkillsSh, parse_request
 from clawhub.workspace.manifest import read_manifest
@@ -165,7 +165,7 @@ def _taken(skill: Skill) -> ClawhubError:
 def _decide_source(
     env: Environment, source: LocalPath | GitRepository | SkillsSh, options: Options
 ) -> Target | Outcome:
-    from clawhub.ops.sources import as_recorded, is_same_place, source_offer
+    from clawhub.ops.installing.sources import as_recorded, is_same_place, source_offer
 
     recorded = as_recorded(env, source)
     same = (entry for entry in env.workspace.lock if is_same_place(entry.foreign_source, recorded))

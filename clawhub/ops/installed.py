@@ -54,8 +54,8 @@ def freeze(env: Environment) -> str:
     """A `skills.toml` of the locked versions. Its relative paths start at the workdir."""
     from msgspec.structs import replace
 
-    from clawhub.logins import DEFAULT_REGISTRY
     from clawhub.skill.source import GitRepository
+    from clawhub.urls import DEFAULT_REGISTRY
     from clawhub.workspace.manifest import Wanted, render_manifest
 
     def wanted(skill: Skill) -> Wanted:

@@ -14,17 +14,17 @@ from clawhub.errors import (
     UsageError,
     attempt,
 )
-from clawhub.logins import is_url
-from clawhub.ops.dependencies import needs
 from clawhub.ops.environment import Environment
-from clawhub.ops.offers import channels_of
-from clawhub.ops.select import choose
+from clawhub.ops.installing.dependencies import needs
+from clawhub.ops.installing.offers import channels_of
+from clawhub.ops.installing.select import choose
 from clawhub.parallel import attempt_all
 from clawhub.registry.base import Registry
 from clawhub.registry.folder import FolderRegistry
 from clawhub.registry.mirroring import Copier, Mirrored, refresh_verdicts
 from clawhub.skill.ref import Requirement, Selector, SkillRef
 from clawhub.skill.source import Request, parse_request
+from clawhub.urls import is_url
 from clawhub.workspace.lock import lock_path
 from clawhub.workspace.manifest import parse_age, read_manifest
 

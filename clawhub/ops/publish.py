@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from clawhub.errors import ClawhubError, UsageError, attempt
 from clawhub.ops.auth import parse_handle
 from clawhub.ops.environment import Environment
-from clawhub.ops.planner import PRIVATE, Planner, settle
-from clawhub.ops.publication import PublishOptions, PublishPlan, PublishStep
+from clawhub.ops.publishing.planner import PRIVATE, Planner, settle
+from clawhub.ops.publishing.publication import PublishOptions, PublishPlan, PublishStep
 from clawhub.registry.base import Json
 from clawhub.skill import rules
 from clawhub.skill.files import META_FILE, SKILL_FILE, find_skill_file

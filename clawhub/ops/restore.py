@@ -3,12 +3,12 @@
 from functools import partial
 
 from clawhub.errors import ClawhubError
-from clawhub.ops.batch import Batch
 from clawhub.ops.environment import Environment
-from clawhub.ops.offers import Channel, channels_of, locked_offer
+from clawhub.ops.installing.batch import Batch
+from clawhub.ops.installing.offers import Channel, channels_of, locked_offer
+from clawhub.ops.installing.target import Options, Target
+from clawhub.ops.installing.trust import malicious, request_verdicts
 from clawhub.ops.report import Outcome, Report
-from clawhub.ops.target import Options, Target
-from clawhub.ops.trust import malicious, request_verdicts
 from clawhub.skill.ref import Requirement
 from clawhub.workspace.lock import lock_path
 from clawhub.workspace.origin import read_origin

@@ -6,12 +6,12 @@ from pathlib import Path
 from msgspec import Struct
 
 from clawhub.errors import ClawhubError, NotFoundError, UsageError
-from clawhub.logins import is_url, without_credentials
 from clawhub.ops.environment import Environment
 from clawhub.registry.folder import FolderRegistry
 from clawhub.server.tokens import Token, Tokens, new_secret
 from clawhub.skill.ref import is_name
 from clawhub.skill.rules import handle_problem
+from clawhub.urls import is_loopback, is_url, without_credentials
 
 
 class Listening(Struct, frozen=True):
@@ -48,7 +48,7 @@ def serve(
     root = _existing(env, folder)
     try:
         from clawhub.server import run
-        from clawhub.server.site import access_for, is_loopback
+        from clawhub.server.site import access_for
     except ImportError as error:
         hint = "install clawhub with its `server` extra, as in `pipx install '.[server]'`"
         raise ClawhubError(f"serving needs the package {error.name}", hint=hint) from error

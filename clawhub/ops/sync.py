@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from clawhub.errors import ClawhubError
 from clawhub.ops.environment import Environment
-from clawhub.ops.planner import PRIVATE, Draft, Planner, settle
-from clawhub.ops.publication import PublishOptions, PublishPlan, PublishStep, for_planned
+from clawhub.ops.publishing.planner import PRIVATE, Draft, Planner, settle
+from clawhub.ops.publishing.publication import PublishOptions, PublishPlan, PublishStep, for_planned
 from clawhub.skill.local import find_skills, is_private, title_for
 from clawhub.skill.ref import SkillRef, slug_from
 from clawhub.skill.selection import select_files

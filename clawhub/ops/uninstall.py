@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterable
 
 from clawhub.errors import ClawhubError, NotFoundError
-from clawhub.ops.dependencies import needs_of
 from clawhub.ops.environment import Environment
+from clawhub.ops.installing.dependencies import needs_of
 from clawhub.ops.report import Outcome, Report, commit
 from clawhub.workspace.edits import Baseline, find_edits
 from clawhub.workspace.journal import WHOLE

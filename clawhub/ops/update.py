@@ -6,13 +6,21 @@ from functools import partial
 from msgspec import Struct
 
 from clawhub.errors import AmbiguousError, ClawhubError, TooYoungError, UsageError
-from clawhub.ops.batch import Batch, Decide
 from clawhub.ops.environment import Environment
 from clawhub.ops.install import decide_installed, keep, pinned_error, with_version
-from clawhub.ops.offers import Channel, Offer, Policy, channel_of, channels_of, find_offer, locked_offer
+from clawhub.ops.installing.batch import Batch, Decide
+from clawhub.ops.installing.offers import (
+    Channel,
+    Offer,
+    Policy,
+    channel_of,
+    channels_of,
+    find_offer,
+    locked_offer,
+)
+from clawhub.ops.installing.target import Options, Target, minimum_age
+from clawhub.ops.installing.trust import malicious, request_verdicts
 from clawhub.ops.report import Outcome, Report
-from clawhub.ops.target import Options, Target, minimum_age
-from clawhub.ops.trust import malicious, request_verdicts
 from clawhub.parallel import attempt_all
 from clawhub.skill.ref import Requirement, Selector
 from clawhub.skill.source import Request, parse_request
@@ -113,7 +121,7 @@ def outdated(env: Environment, *, min_age: str | None = None) -> list[Outdated]:
 def _newest_offer(env: Environment, skill: Skill, channel: Channel, policy: Policy) -> Offer:
     """The newest release within the skill's constraint, from where it came."""
     if source := skill.entry.foreign_source:
-        from clawhub.ops.sources import source_offer
+        from clawhub.ops.installing.sources import source_offer
 
         return source_offer(env, source, skill.ref, skill.registry, policy)
     try:

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from clawhub.errors import ClawhubError, attempt
-from clawhub.ops.baseline import hashes_if_untouched
 from clawhub.ops.environment import Environment
+from clawhub.ops.installing.baseline import hashes_if_untouched
 from clawhub.skill.digest import content_digest, hash_files, tree_digest
 from clawhub.skill.files import with_lf
 from clawhub.skill.folder import read_folder

@@ -9,8 +9,8 @@ import msgspec
 from msgspec import Struct
 
 from clawhub.errors import AmbiguousError, NotFoundError, RegistryError
-from clawhub.logins import without_credentials
 from clawhub.net import Http, Response
+from clawhub.urls import without_credentials
 
 T = TypeVar("T")
 

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from clawhub import fs
-from clawhub.logins import is_url
 from clawhub.registry.wire import Discovery
 from clawhub.skill.digest import sha256
+from clawhub.urls import is_url
 
 if TYPE_CHECKING:
     from clawhub.net import Http

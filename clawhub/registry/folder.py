@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from clawhub.errors import AmbiguousError, ClawhubError, NotFoundError, RegistryError, attempt
-from clawhub.logins import is_url
 from clawhub.registry import catalog
 from clawhub.registry.base import Json, Match, Publication, Published, Registry, VersionInfo
 from clawhub.registry.catalog import Card
@@ -20,6 +19,7 @@ from clawhub.skill.files import CARD_FILE, Files, authored
 from clawhub.skill.ref import SkillRef, is_name
 from clawhub.skill.release import Release, Verdict
 from clawhub.skill.version import version_key
+from clawhub.urls import is_url
 
 if TYPE_CHECKING:
     from clawhub.registry.editing import Edit

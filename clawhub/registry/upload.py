@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from clawhub.errors import ClawhubError, NetworkError, NotFoundError, RegistryError, attempt
-from clawhub.logins import is_url
 from clawhub.parallel import attempt_all
 from clawhub.registry.api import Api
 from clawhub.registry.base import Json, Publication, Published, scope
@@ -18,6 +17,7 @@ from clawhub.skill.digest import fingerprint, hash_files, sha256
 from clawhub.skill.files import Files, authored, is_binary
 from clawhub.skill.ref import SkillRef
 from clawhub.skill.version import version_key
+from clawhub.urls import is_url
 
 if TYPE_CHECKING:
     from clawhub.registry.http import HttpRegistry

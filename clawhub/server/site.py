@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Callable
-from ipaddress import ip_address
 from pathlib import Path
 from typing import Literal, TypeVar
 
@@ -18,6 +17,7 @@ from clawhub.server.memo import Memo
 from clawhub.server.tokens import Tokens
 from clawhub.server.uploads import Uploads
 from clawhub.skill.ref import SkillRef
+from clawhub.urls import is_loopback
 
 T = TypeVar("T")
 
@@ -87,13 +87,6 @@ class Site:
 def access_for(bound: str, public: bool | None) -> Access:
     """Who reads from a server bound to this address, given `--public`, `--private` or neither."""
     return "public" if public else "local" if public is None and is_loopback(bound) else "private"
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return host == "localhost" or ip_address(host).is_loopback
-    except ValueError:
-        return False
 
 
 def _is_local(request: Request) -> bool:

@@ -1,6 +1,5 @@
 """Download specs: where one may land, fetching it into a staging folder, and moving it into place."""
 
-import ipaddress
 import os
 import shutil
 import tempfile
@@ -21,6 +20,7 @@ from clawhub.skill.receipt import record_tool_files, tool_files
 from clawhub.tools.machine import Machine, is_foreign, is_program
 from clawhub.tools.needs import Needs
 from clawhub.tools.receipts import Receipt, signature
+from clawhub.urls import is_loopback
 
 if TYPE_CHECKING:
     from clawhub.net import Http
@@ -62,18 +62,11 @@ def _file_name(spec: InstallSpec) -> str:
         raise ClawhubError(f"its `url` is malformed: {error}") from error
     if "@" in url.netloc or "\\" in url.netloc:
         raise ClawhubError("its `url` holds a user name, which can disguise the host")
-    if url.scheme == "http" and not spec.sha256 and not _is_loopback(url.hostname or ""):
+    if url.scheme == "http" and not spec.sha256 and not is_loopback(url.hostname or ""):
         raise ClawhubError("plain http needs a `sha256`")
     name = unquote(url.path).rpartition("/")[2] or "download"
     archive.check_path(name)
     return name
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def _destination(written: str, needs: Needs, machine: Machine) -> tuple[Path, Path]:

@@ -10,9 +10,9 @@ from msgspec import Struct
 
 from clawhub import fs
 from clawhub.errors import FormatError, UsageError
-from clawhub.logins import registry_location
 from clawhub.skill.ref import Requirement, Selector, SkillRef
 from clawhub.skill.source import LocalPath, Request, parse_request
+from clawhub.urls import registry_location
 
 MANIFEST_FILE = "skills.toml"
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}

@@ -6,11 +6,11 @@ from functools import cached_property
 from pathlib import Path
 
 from clawhub.errors import ClawhubError, NotFoundError
-from clawhub.logins import is_url, registry_location
 from clawhub.reporter import Reporter
 from clawhub.skill.files import RECORD_FOLDERS, find_skill_file
 from clawhub.skill.ref import SkillRef
 from clawhub.skill.source import parse_skills_sh
+from clawhub.urls import is_url, registry_location
 from clawhub.workspace.lock import Entry, Lock, lock_path, read_lock
 from clawhub.workspace.origin import Origin, read_origin
 

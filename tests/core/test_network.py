@@ -113,8 +113,10 @@ def test_a_redirect_carries_no_token_to_another_host_and_never_leaves_https(http
     elsewhere = wire.get("https://cdn.invalid/a").respond(200)
     http.request("GET", f"{URL}/a", token="clh_secret")
     assert "authorization" not in elsewhere.calls.last.request.headers
-    with pytest.raises(NetworkError, match="plain http"):
-        http.request("GET", f"{URL}/b")
+    wire.get("http://127.0.0.1/b").respond(302, headers={"Location": "http://cdn.invalid/a"})
+    for start in (URL, "http://127.0.0.1"):
+        with pytest.raises(NetworkError, match="plain http"):
+            http.request("GET", f"{start}/b")
 
 
 def test_an_oversized_body_is_refused(http, wire):

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from clawhub.ops.publication import PublishOptions, apply_publish
+from clawhub.ops.publishing.publication import PublishOptions, apply_publish
 from clawhub.ops.sync import plan_sync
 from support.author import LEAKED_TOKEN, publications, versions, write_skill
 from support.cli import read_tree, skill_md, write_tree

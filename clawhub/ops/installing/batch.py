@@ -5,18 +5,18 @@ from functools import partial
 from typing import TYPE_CHECKING, Self
 
 from clawhub.errors import AmbiguousError, ClawhubError
-from clawhub.ops.dependencies import needs_of
 from clawhub.ops.environment import Environment
-from clawhub.ops.offers import channel_of, find_offer
+from clawhub.ops.installing.dependencies import needs_of
+from clawhub.ops.installing.offers import channel_of, find_offer
+from clawhub.ops.installing.target import Options, Target
 from clawhub.ops.report import Outcome, Report, commit
-from clawhub.ops.target import Options, Target
 from clawhub.parallel import MAX_IN_FLIGHT, attempt_all
 from clawhub.skill.ref import Selector, SkillRef
 from clawhub.workspace.transaction import Transaction
 from clawhub.workspace.workspace import Skill, holds_skill
 
 if TYPE_CHECKING:
-    from clawhub.ops.change import Change
+    from clawhub.ops.installing.change import Change
 
 Decide = Callable[[], Target | Outcome]
 """Looks at the lock as it is now, and says what a skill is to become or that it stays as it is."""
@@ -68,7 +68,7 @@ class Batch:
             raise ClawhubError(
                 "this would change the lock", hint="run it without --frozen, and commit the lock"
             )
-        from clawhub.ops.change import prepare
+        from clawhub.ops.installing.change import prepare
 
         return prepare(self._env, self._txn, target, force=self._options.force)
 
@@ -91,7 +91,7 @@ class Batch:
             return Outcome.failure(name, ClawhubError(clash))
         self._changes[outcome.name] = result
         if result.concerns and not self._options.allow_suspicious:
-            from clawhub.ops.trust import refusal
+            from clawhub.ops.installing.trust import refusal
 
             if error := refusal(self._env, outcome.name, str(outcome.version), result.concerns):
                 self.veto(outcome, error)

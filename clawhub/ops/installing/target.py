@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from clawhub.logins import variable
 from clawhub.ops.environment import Environment
-from clawhub.ops.offers import ANY, Offer, Policy
+from clawhub.ops.installing.offers import ANY, Offer, Policy
 from clawhub.workspace.manifest import MANIFEST_FILE, parse_age, read_manifest
 from clawhub.workspace.workspace import Skill
 

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from clawhub.errors import ClawhubError, RegistryError, UsageError, attempt
 from clawhub.ops.environment import Environment
-from clawhub.ops.provenance import Provenance
+from clawhub.ops.publishing.provenance import Provenance
 from clawhub.parallel import MAX_IN_FLIGHT, attempt_all
 from clawhub.registry.base import Json, Publication, Published
 from clawhub.skill import rules
@@ -182,7 +182,7 @@ def _send(env: Environment, plan: PublishPlan, step: PublishStep) -> PublishStep
 def _update_records(env: Environment, plan: PublishPlan, step: PublishStep) -> None:
     if not (step.installed and step.version and (workspace := step.installed.workspace)):
         return
-    from clawhub.ops.records import record_published
+    from clawhub.ops.installing.records import record_published
 
     there = Environment(
         workdir=workspace.workdir,

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from clawhub.errors import ClawhubError, RegistryError, attempt
 from clawhub.ops.environment import Environment
-from clawhub.ops.offers import locked_offer
+from clawhub.ops.installing.offers import locked_offer
 from clawhub.skill.digest import fingerprint, hash_files
 from clawhub.skill.files import GENERATED, Files, Hashes, as_installed
 from clawhub.skill.folder import read_folder

@@ -11,8 +11,8 @@ from clawhub import archive
 from clawhub.errors import ClawhubError, IntegrityError, NotFoundError, TooYoungError
 from clawhub.logins import variable
 from clawhub.ops.environment import Environment
-from clawhub.ops.offers import ANY, Channel, Offer, Policy, find_offer, offer_in_hand
-from clawhub.ops.select import is_old_enough
+from clawhub.ops.installing.offers import ANY, Channel, Offer, Policy, find_offer, offer_in_hand
+from clawhub.ops.installing.select import is_old_enough
 from clawhub.skill.digest import content_digest, hash_files
 from clawhub.skill.files import SKILL_FILE, Files, authored, find_skill_file
 from clawhub.skill.folder import read_folder, read_skill_zip

@@ -89,7 +89,7 @@ def find_offer(
 ) -> Offer:
     if env.offline:
         return _cached_offer(env, channel.recorded, ref, selector, policy.min_age)
-    from clawhub.ops.select import choose
+    from clawhub.ops.installing.select import choose
 
     registry = env.registry_at(channel.serving)
     try:
@@ -97,7 +97,7 @@ def find_offer(
     except HostedOnGitHubError:
         if selector.constraint or selector.version:
             raise
-        from clawhub.ops.sources import source_offer
+        from clawhub.ops.installing.sources import source_offer
 
         return source_offer(env, GitHubBacked(), ref, channel.recorded, policy)
     release = choice.release
@@ -117,7 +117,7 @@ def locked_offer(
     if digest and (cached := env.cache.get(entry.ref.slug, entry.version, digest)):
         return offer_in_hand(*cached, skill.registry, entry.source)
     if entry.source:
-        from clawhub.ops.sources import source_offer
+        from clawhub.ops.installing.sources import source_offer
 
         offer = source_offer(env, entry.source, skill.ref, skill.registry, version=entry.version)
     elif env.offline:
@@ -171,7 +171,7 @@ def _cached_offer(
     env: Environment, registry: str, ref: SkillRef, selector: Selector, min_age: int = 0
 ) -> Offer:
     """The highest fitting version in the cache, which knows nothing of tags."""
-    from clawhub.ops.select import is_old_enough
+    from clawhub.ops.installing.select import is_old_enough
     from clawhub.skill.version import version_key
 
     wanted = selector if selector.version or selector.range else Selector(range=">=0")

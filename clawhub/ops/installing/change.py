@@ -8,13 +8,13 @@ from msgspec import Struct
 from clawhub.audit.names import check_name
 from clawhub.audit.scan import new_findings
 from clawhub.errors import ClawhubError, ConflictError, IntegrityError
-from clawhub.ops import trust
-from clawhub.ops.baseline import baseline_of, generated_hashes
-from clawhub.ops.dependencies import needs
 from clawhub.ops.environment import Environment
-from clawhub.ops.records import new_entry
+from clawhub.ops.installing import trust
+from clawhub.ops.installing.baseline import baseline_of, generated_hashes
+from clawhub.ops.installing.dependencies import needs
+from clawhub.ops.installing.records import new_entry
+from clawhub.ops.installing.target import Target
 from clawhub.ops.report import Action, Outcome
-from clawhub.ops.target import Target
 from clawhub.skill.digest import hash_files
 from clawhub.skill.files import SKILL_FILE, Files, as_installed
 from clawhub.skill.ref import SkillRef

@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from clawhub.ops.environment import Environment
-from clawhub.ops.offers import Offer, offer_in_hand
+from clawhub.ops.installing.offers import Offer, offer_in_hand
 from clawhub.skill.digest import hash_files, tree_digest
 from clawhub.skill.files import SKILL_FILE, Files, Hashes, as_installed, authored
 from clawhub.skill.ref import SkillRef
@@ -50,7 +50,7 @@ def new_entry(
 
 def record_published(env: Environment, folder: Path, ref: SkillRef, version: str, files: Files) -> None:
     """An installed skill was published from where it lies: its files are that release now."""
-    from clawhub.ops.baseline import generated_hashes
+    from clawhub.ops.installing.baseline import generated_hashes
 
     release = Release(ref, version, hash_files(authored(files)))
     env.cache.put(release, env.location, files)

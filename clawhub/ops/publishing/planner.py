@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from clawhub.errors import ClawhubError
-from clawhub.logins import DEFAULT_REGISTRY, is_url
 from clawhub.ops.auth import last_handle, parse_handle, require_login, whoami
 from clawhub.ops.environment import Environment
-from clawhub.ops.provenance import Provenances
-from clawhub.ops.publication import Bump, PublishOptions, PublishStep
-from clawhub.ops.standing import Standing, find_standing
+from clawhub.ops.publishing.provenance import Provenances
+from clawhub.ops.publishing.publication import Bump, PublishOptions, PublishStep
+from clawhub.ops.publishing.standing import Standing, find_standing
 from clawhub.parallel import in_background
 from clawhub.skill.digest import fingerprint, hash_files
 from clawhub.skill.files import Hashes, as_installed, find_skill_file
 from clawhub.skill.ref import SkillRef
 from clawhub.skill.selection import Selection
 from clawhub.skill.version import parse_version, version_key
+from clawhub.urls import DEFAULT_REGISTRY, is_url
 
 if TYPE_CHECKING:
     from clawhub.audit.secrets import KnownSecrets

@@ -6,12 +6,12 @@ from concurrent.futures import Future
 
 from clawhub.audit.scan import Finding
 from clawhub.errors import BlockedError, ClawhubError, RegistryError, attempt
-from clawhub.logins import is_url
 from clawhub.ops.environment import Environment
-from clawhub.ops.offers import Channel
+from clawhub.ops.installing.offers import Channel
 from clawhub.parallel import in_background
 from clawhub.skill.ref import SkillRef
 from clawhub.skill.release import Verdict
+from clawhub.urls import is_url
 from clawhub.workspace.workspace import Skill
 
 

@@ -8,11 +8,11 @@ from pathlib import Path
 from msgspec import Struct
 
 from clawhub.errors import ClawhubError
-from clawhub.logins import registry_location
 from clawhub.ops.environment import Environment
 from clawhub.skill.files import META_FILE
 from clawhub.skill.ref import SkillRef
 from clawhub.skill.selection import has_install_record
+from clawhub.urls import registry_location
 from clawhub.workspace.lock import lock_path
 from clawhub.workspace.origin import read_origin
 from clawhub.workspace.workspace import Skill, Workspace

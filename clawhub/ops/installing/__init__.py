@@ -1,0 +1,1 @@
+"""What the operations that fetch and place skills share: offers, trust, staged changes and the batch."""
