@@ -9,7 +9,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from email.utils import parsedate_to_datetime
 from typing import IO, Any
 
@@ -45,12 +45,29 @@ class Response(Struct, frozen=True):
         return 200 <= self.status < 300
 
 
+class _NoCookies(httpx.Cookies):
+    """Nothing here has a use for them, and looking for them takes a fifth of a request's time."""
+
+    def extract_cookies(self, response: httpx.Response) -> None:
+        pass
+
+
+class _Client(httpx.Client):
+    cookies = _NoCookies()  # type: ignore[override]
+
+
 class Http:
     """Safe to share between threads, which then share its limit on requests and its waits."""
 
-    def __init__(self, reporter: Reporter, *, timeout: float = TIMEOUT_SECONDS) -> None:
+    def __init__(
+        self,
+        reporter: Reporter,
+        *,
+        timeout: float = TIMEOUT_SECONDS,
+        on_first_request: Callable[[], object] = lambda: None,
+    ) -> None:
         self._reporter, self.timeout = reporter, timeout
-        self._mutex = threading.Lock()
+        self._mutex, self._on_first_request = threading.Lock(), [on_first_request]
         self._resume_at: dict[str, float] = {}
         self._trust: dict[bool, ssl.SSLContext] = {}
         # One client for each request in flight: a shared pool spends quadratic time choosing connections.
@@ -124,6 +141,8 @@ class Http:
             while (delay := self._resume_at.get(host, 0) - time.monotonic()) > 0:
                 time.sleep(delay)
             client = client or self._new_client(secure)
+            with suppress(IndexError):
+                self._on_first_request.pop()()
             yield client
         finally:
             self._clients.put(client)
@@ -134,7 +153,7 @@ class Http:
                 if secure not in self._trust:
                     self._trust[secure] = _system_trust(preload=secure)
             headers = {"User-Agent": f"clawhub-py/{__version__}"}
-            return httpx.Client(verify=self._trust[secure], timeout=self.timeout, headers=headers)
+            return _Client(verify=self._trust[secure], timeout=self.timeout, headers=headers)
         except (ImportError, ValueError, OSError) as error:
             raise NetworkError(
                 f"cannot set up a connection: {error}", hint="check SSL_CERT_FILE and the proxy variables"

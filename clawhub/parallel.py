@@ -13,6 +13,10 @@ R = TypeVar("R")
 
 MAX_IN_FLIGHT = 32
 
+local_work = threading.RLock()
+"""Held while a thread hashes, unpacks or writes many files. Side by side, such threads would hand
+the interpreter to each other at every system call, which costs more than the work itself."""
+
 
 def in_background(action: Callable[[], R]) -> Future[R]:
     """Start `action` on a daemon thread: unlike an executor's, it cannot hold up Ctrl-C."""

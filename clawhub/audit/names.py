@@ -1,5 +1,7 @@
 """Noticing a slug that is a near copy of a well-known one."""
 
+from functools import cache
+
 from clawhub.audit.scan import Finding
 from clawhub.skill.files import SKILL_FILE
 
@@ -22,13 +24,14 @@ def check_name(slug: str) -> list[Finding]:
     ]
 
 
+@cache
 def _shape(slug: str) -> str:
     return slug.lower().replace("rn", "m").replace("vv", "w").translate(str.maketrans("01i", "oll", "-_"))
 
 
 def _one_slip_apart(first: str, second: str) -> bool:
     """Alike to the eye, or but for one added letter or two swapped ones. Short names are all that close."""
-    short, long = sorted((first, second), key=len)
+    short, long = (first, second) if len(first) <= len(second) else (second, first)
     if short == long:
         return True
     if len(long) < 7 or len(long) > len(short) + 1 or long == f"{short}s":

@@ -63,9 +63,7 @@ def _look_up(env: Environment, workspace: Workspace, target: str) -> Skill | Pat
 
 def _read(target: Skill | Path) -> Audit:
     if isinstance(target, Skill):
-        result = Audit(
-            target.name, target.folder, target.origin.version if target.origin else target.entry.version
-        )
+        result = Audit(target.name, target.folder, target.version_on_disk)
     else:
         result = Audit(target.name, target)
     downloaded = tool_files(result.folder)

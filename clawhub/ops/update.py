@@ -222,7 +222,7 @@ def _skipped(skill: Skill, why: str) -> Outcome:
 def _heed(env: Environment, skill: Skill, outcome: Outcome, verdict: str | ClawhubError | None) -> None:
     """A skill is never called up to date while its verdict is bad or unknown."""
     stays = outcome.action in ("unchanged", "skipped")
-    version = skill.origin.version if skill.origin else str(skill.entry.version)
+    version = str(skill.version_on_disk)
     if verdict == "malicious":
         outcome.error = malicious(env, skill.ref, version, installed=True)
     elif isinstance(verdict, ClawhubError) and stays:

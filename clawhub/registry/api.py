@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from typing import Any, TypeVar
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 import msgspec
 from msgspec import Struct
@@ -48,13 +48,14 @@ class Api:
         # Dots are escaped too where a segment would otherwise climb the path.
         segments = (quote(part, safe="") if part.strip(".") else "%2E" * len(part) for part in path)
         url = f"{self._url}/api/v1/{'/'.join(segments)}"
-        params = {name: value for name, value in query.items() if value is not None}
+        if given := {name: value for name, value in query.items() if value is not None}:
+            url += f"?{urlencode(given, errors='replace')}"
         is_read = method == "GET" if is_read is None else is_read
         token = self.token if self._reads_need_token or not is_read else None
-        response = self.http.request(method, url, params=params, token=token, **options)
+        response = self.http.request(method, url, token=token, **options)
         if response.status == 401 and token != self.token:
             self._reads_need_token = True
-            response = self.http.request(method, url, params=params, token=self.token, **options)
+            response = self.http.request(method, url, token=self.token, **options)
         return self.accept(response)
 
     def call(self, shape: type[T], method: str, *path: str, **options: Any) -> T:

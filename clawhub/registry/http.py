@@ -7,7 +7,7 @@ import msgspec
 
 from clawhub import archive
 from clawhub.errors import ClawhubError, HostedOnGitHubError, NotFoundError
-from clawhub.parallel import attempt_all
+from clawhub.parallel import attempt_all, local_work
 from clawhub.registry import wire
 from clawhub.registry.api import Api
 from clawhub.registry.base import Json, Match, Publication, Published, Registry, VersionInfo, scope
@@ -54,8 +54,9 @@ class HttpRegistry(Registry):
         query = {"slug": ref.slug, **scope(ref), "version": release.version}
         with SpooledTemporaryFile(1 << 20) as zipped:
             self.api.send("GET", "download", query=query, sink=zipped, max_bytes=MAX_SKILL_BYTES)
-            files = read_skill_zip(zipped, f"the download of {release}")
-        release.check(files)
+            with local_work:
+                files = read_skill_zip(zipped, f"the download of {release}")
+                release.check(files)
         return files
 
     def verdicts(self, versions: Sequence[tuple[SkillRef, str]]) -> list[Verdict]:

@@ -1,5 +1,6 @@
 """One version of a skill, as a source describes it before any of its bytes are trusted."""
 
+from functools import cached_property
 from typing import Literal
 
 from msgspec import Struct
@@ -13,7 +14,7 @@ Verdict = Literal["clean", "suspicious", "malicious", "pending", "unscanned", "g
 """`pending`: a scan is due. `unscanned`: none is. `gone`: the registry no longer has the version."""
 
 
-class Release(Struct, frozen=True):
+class Release(Struct, frozen=True, dict=True):
     ref: SkillRef
     """Under the current slug, which differs from the one asked for after a rename."""
     version: str
@@ -23,7 +24,7 @@ class Release(Struct, frozen=True):
     created_at: int | None = None
     """Unix milliseconds."""
 
-    @property
+    @cached_property
     def digest(self) -> str:
         return content_digest(self.hashes)
 

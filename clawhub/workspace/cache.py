@@ -14,6 +14,7 @@ from msgspec import Struct
 
 from clawhub import fs
 from clawhub.errors import IntegrityError
+from clawhub.parallel import local_work
 from clawhub.skill.digest import sha256
 from clawhub.skill.files import Files
 from clawhub.skill.ref import SkillRef
@@ -34,7 +35,7 @@ class Cache:
         self.folder = root / "v1"
 
     def get(self, slug: str, version: str, digest: str) -> tuple[Release, Files] | None:
-        with suppress(*_UNUSABLE), open(self._path(slug, version, digest), "rb") as file:
+        with local_work, suppress(*_UNUSABLE), open(self._path(slug, version, digest), "rb") as file:
             header = msgspec.json.decode(file.readline(), type=_Header)
             files = {path: file.read(size) for path, size in header.sizes.items()}
             header.release.check(files)
@@ -45,7 +46,7 @@ class Cache:
     def put(self, release: Release, registry: str | None, files: Files) -> None:
         """Best effort: a cache that cannot be written must not stop an install."""
         header = _Header(release, registry, {path: len(content) for path, content in files.items()})
-        with suppress(OSError):
+        with local_work, suppress(OSError):
             # Private registries' skills are kept here too.
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             path = self._path(release.ref.slug, release.version, release.digest)

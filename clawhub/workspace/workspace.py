@@ -39,6 +39,10 @@ class Skill:
         return registry_location(recorded, self._workdir) if recorded else None
 
     @property
+    def version_on_disk(self) -> str | None:
+        return self.origin.version if self.origin else self.entry.version
+
+    @property
     def is_in_place(self) -> bool:
         """Whether the folder holds the release that the lock wants, edited or not."""
         origin, entry = self.origin, self.entry

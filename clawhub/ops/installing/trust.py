@@ -45,7 +45,7 @@ def request_verdicts(
     """Start one batch for each registry, on the versions `on_disk` or else the locked ones. Keyed by name."""
     batches: dict[str, dict[str, tuple[SkillRef, str]]] = defaultdict(dict)
     for skill in skills:
-        version = skill.origin.version if on_disk and skill.origin else skill.entry.version
+        version = skill.version_on_disk if on_disk else skill.entry.version
         if version and not skill.entry.source:
             batches[channels[skill.name].serving][skill.name] = (skill.ref, version)
     for location in batches:
