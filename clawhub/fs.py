@@ -17,6 +17,12 @@ def read_text(path: Path) -> str:
         raise FormatError(f"{path} is not UTF-8 text", hint="save it as UTF-8") from error
 
 
+def read_bytes(path: str) -> bytes:
+    """For loops over many small files, where building a `Path` and a buffer costs more than the read."""
+    with open(path, "rb", buffering=0) as file:
+        return file.readall()
+
+
 def expand_home(path: str | Path) -> Path:
     """Unlike `Path.expanduser`, leave an unknown `~name` as it is."""
     return Path(os.path.expanduser(path))

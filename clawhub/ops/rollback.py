@@ -170,4 +170,4 @@ def _saved_files(saved: Path) -> Iterable[tuple[str, File]]:
         if entry.is_symlink():
             yield path, File(os.fsencode(os.readlink(entry.path)), mode)
         elif entry.is_file():
-            yield path, File(Path(entry.path).read_bytes(), mode)
+            yield path, File(fs.read_bytes(entry.path), mode)

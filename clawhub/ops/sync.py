@@ -12,6 +12,7 @@ from clawhub.errors import ClawhubError
 from clawhub.ops.environment import Environment
 from clawhub.ops.publishing.planner import PRIVATE, Draft, Planner, settle
 from clawhub.ops.publishing.publication import PublishOptions, PublishPlan, PublishStep, for_planned
+from clawhub.parallel import local_work
 from clawhub.skill.local import find_skills, is_private, title_for
 from clawhub.skill.ref import SkillRef, slug_from
 from clawhub.skill.selection import select_files
@@ -91,17 +92,19 @@ class _Sync:
 
     def decide(self, step: PublishStep) -> PublishStep:
         """Skips come before reading, so that a skill which stays at home cannot fail the run."""
-        installed = self._planner.provenances.of(step.folder)
-        if installed and not installed.proves(SkillRef(step.slug, self._owner), self._env.location):
-            hint = "`clawhub publish --fork-of` publishes your own version"
-            return step.skipped("installed", installed.describe(self._env.location), hint)
-        if is_private(step.folder):
-            return step.skipped("private", PRIVATE)
-        selection = select_files(step.folder)
-        if selection.hidden_by:
-            hint = "`clawhub publish` publishes it after a yes"
-            return step.skipped("ignored", f"{selection.hidden_by} keeps it out of git", hint)
-        return self._compare(*self._planner.read(replace(step, installed=installed), selection))
+        with local_work:
+            installed = self._planner.provenances.of(step.folder)
+            if installed and not installed.proves(SkillRef(step.slug, self._owner), self._env.location):
+                hint = "`clawhub publish --fork-of` publishes your own version"
+                return step.skipped("installed", installed.describe(self._env.location), hint)
+            if is_private(step.folder):
+                return step.skipped("private", PRIVATE)
+            selection = select_files(step.folder)
+            if selection.hidden_by:
+                hint = "`clawhub publish` publishes it after a yes"
+                return step.skipped("ignored", f"{selection.hidden_by} keeps it out of git", hint)
+            step, draft = self._planner.read(replace(step, installed=installed), selection)
+        return self._compare(step, draft)
 
     def _compare(self, step: PublishStep, draft: Draft) -> PublishStep:
         standing = self._planner.compare(step, draft, self._owner)

@@ -23,7 +23,7 @@ def read_folder(folder: Path, wanted: Callable[[str], bool] = is_content) -> dic
     }
     size = sum(entry.stat().st_size for entry in found.values())
     check_totals(len(found), size, max_files=MAX_SKILL_FILES, max_bytes=MAX_SKILL_BYTES)
-    return {path: Path(entry.path).read_bytes() for path, entry in found.items()}
+    return {path: fs.read_bytes(entry.path) for path, entry in found.items()}
 
 
 def read_skill_zip(zipped: IO[bytes], what: str, *, strip: int = 0, under: str = "") -> dict[str, bytes]:

@@ -30,7 +30,7 @@ class Selection(Struct, frozen=True):
         """Refuses before reading if the registry would, so that no huge file is ever loaded."""
         for path, reason in layout_problems(self.sizes):
             raise ClawhubError(f"{path}: {reason}", hint="mend it, or name the file in .clawhubignore")
-        return {path: (self.folder / path).read_bytes() for path in self.sizes}
+        return {path: fs.read_bytes(f"{self.folder}/{path}") for path in self.sizes}
 
     def leaves_out(self, path: str) -> bool:
         folders = (f"{folder}/" for folder in fs.parents(path))

@@ -57,10 +57,7 @@ def listing(folder: Path, paths: Iterable[str]) -> dict[str, os.DirEntry[str]]:
 
 def read_regular(entry: os.DirEntry[str]) -> bytes | None:
     """None for a link, a folder or a device."""
-    if not entry.is_file(follow_symlinks=False):
-        return None
-    with open(entry.path, "rb", buffering=0) as file:
-        return file.readall()
+    return fs.read_bytes(entry.path) if entry.is_file(follow_symlinks=False) else None
 
 
 def find_edits(folder: Path, baseline: Baseline) -> Edits:

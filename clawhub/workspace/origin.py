@@ -1,6 +1,6 @@
 """`<skill>/.clawhub/origin.json`: which release is installed, as delivered and before any edit."""
 
-import os
+from codecs import BOM_UTF8
 from contextlib import suppress
 from pathlib import Path
 
@@ -38,8 +38,8 @@ def read_origin(folder: Path) -> Origin | None:
     """None if the record is missing or unreadable: the registry can tell all that it held."""
     for records in RECORD_FOLDERS:
         try:
-            with open(os.path.join(folder, records, "origin.json"), encoding="utf-8-sig") as file:
-                return msgspec.json.decode(file.read(), type=Origin)
+            content = fs.read_bytes(f"{folder}/{records}/origin.json")
+            return msgspec.json.decode(content.removeprefix(BOM_UTF8), type=Origin)
         except (OSError, ValueError, RecursionError):
             continue
     return None

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from clawhub.errors import ClawhubError, NotFoundError
 from clawhub.reporter import Reporter
-from clawhub.skill.files import RECORD_FOLDERS, find_skill_file
+from clawhub.skill.files import RECORD_FOLDERS, SKILL_FILE, find_skill_file
 from clawhub.skill.ref import SkillRef
 from clawhub.skill.source import parse_skills_sh
 from clawhub.urls import is_url, registry_location
@@ -137,7 +137,7 @@ class Workspace:
 
 
 def holds_skill(folder: Path) -> bool:
-    return find_skill_file(_visible_names(folder)) is not None
+    return os.path.isfile(f"{folder}/{SKILL_FILE}") or find_skill_file(_visible_names(folder)) is not None
 
 
 def _visible_names(folder: Path) -> list[str]:
