@@ -3,10 +3,8 @@
 import errno
 import importlib
 import os
-import re
 import shutil
 import stat
-import unicodedata
 import zipfile
 import zlib
 from collections.abc import Callable, Generator, Iterable
@@ -15,11 +13,9 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Any, Literal, NamedTuple
 
-from clawhub import fs
 from clawhub.errors import IntegrityError
+from clawhub.safety import check_path, check_paths, check_totals, is_unsafe
 
-_UNSAFE = re.compile(r"[\x00-\x1f\x7f\\\ud800-\udfff]|^[A-Za-z]:|(^|/)\.{0,2}(/|$)")
-_UNSAFE_ON_WINDOWS = re.compile(r'(?i)[<>:"|?*]|[. ](/|$)|(^|/)(con|prn|aux|nul|com\d|lpt\d)([./]|$)')
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError, OverflowError, OSError)
 
 _Kind = Literal["file", "folder", "symlink", "hardlink", "special"]
@@ -34,34 +30,6 @@ _CHUNK = 1 << 20
 
 KINDS = ("zip", *_CODECS)
 """What `unpack` reads. Each is also the suffix of such a file."""
-
-
-def check_path(path: str) -> None:
-    """Refuse a path that could land anywhere but below the folder that it is joined to."""
-    if _UNSAFE.search(path) or (os.name == "nt" and _UNSAFE_ON_WINDOWS.search(path)):
-        raise IntegrityError(f"it holds the unsafe path {path!r}")
-
-
-def check_paths(paths: Iterable[str]) -> None:
-    """Also refuse paths that would be one and the same on macOS or Windows."""
-    files: dict[str, str] = {}
-    folders: dict[str, str] = {}
-    for path in paths:
-        check_path(path)
-        key = unicodedata.normalize("NFC", path).lower()
-        parents = fs.parents(key)
-        twins = (folders.get(key), *map(files.get, (key, *parents)))
-        if twin := next(filter(None, twins), None):
-            raise IntegrityError(f"its paths {twin!r} and {path!r} collide when letter case is ignored")
-        files[key] = path
-        folders.update(dict.fromkeys(parents, path))
-
-
-def check_totals(count: int, size: int, *, max_files: int, max_bytes: int) -> None:
-    if count > max_files:
-        raise IntegrityError(f"it holds more than {max_files:,} files")
-    if size > max_bytes:
-        raise IntegrityError(f"it unpacks to more than {max_bytes >> 20} MiB")
 
 
 def read_zip(
@@ -163,7 +131,7 @@ def _inner_target(path: str, target: str) -> str:
     """A link may climb real folders and then descend. No chain of such links can leave the tree."""
     parts = _parts(target)
     climbs = next((index for index, part in enumerate(parts) if part != ".."), len(parts))
-    if climbs > path.count("/") or (parts[climbs:] and _UNSAFE.search("/".join(parts[climbs:]))):
+    if climbs > path.count("/") or (parts[climbs:] and is_unsafe("/".join(parts[climbs:]))):
         raise IntegrityError(f"its link {path!r} points outside it, to {target!r}")
     return target
 

@@ -37,17 +37,19 @@ def write_atomic(
     path: Path, content: bytes | Iterable[bytes], *, mode: int = 0o666, durable: bool = False
 ) -> None:
     """Replace `path` in one step: a reader or a kill sees all of the old bytes or all of the new."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.urandom(4).hex()}.part")
+    folder, name = os.path.split(path)
+    if folder and not os.path.isdir(folder):
+        os.makedirs(folder, exist_ok=True)
+    partial = os.path.join(folder, f".{name}.{os.urandom(4).hex()}.part")
     try:
-        with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+        with open(partial, "xb", opener=lambda target, flags: os.open(target, flags, mode)) as file:
             file.writelines([content] if isinstance(content, bytes) else content)
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
         os.replace(partial, path)
     except BaseException:
-        partial.unlink(missing_ok=True)
+        Path(partial).unlink(missing_ok=True)
         raise
 
 

@@ -30,6 +30,7 @@ MAX_WAIT_SECONDS = 120
 MAX_REDIRECTS = 5
 MAX_REPLY_BYTES = 32 << 20
 TIMEOUT_SECONDS = 15.0
+_HEADERS = {"User-Agent": f"clawhub-py/{__version__}", "Accept": "*/*", "Accept-Encoding": "gzip"}
 
 OnBytes = Callable[[int, int | None], None]
 """Takes the bytes received so far, and the total when it is known."""
@@ -66,7 +67,7 @@ class Http:
         timeout: float = TIMEOUT_SECONDS,
         on_first_request: Callable[[], object] = lambda: None,
     ) -> None:
-        self._reporter, self.timeout = reporter, timeout
+        self._reporter, self._timeout = reporter, timeout
         self._mutex, self._on_first_request = threading.Lock(), [on_first_request]
         self._resume_at: dict[str, float] = {}
         self._trust: dict[bool, ssl.SSLContext] = {}
@@ -83,6 +84,7 @@ class Http:
         token: str | None = None,
         headers: Mapping[str, str] = {},
         repeatable: bool = True,
+        patience: float = 1,
         max_bytes: int = MAX_REPLY_BYTES,
         sink: IO[bytes] | None = None,
         on_bytes: OnBytes | None = None,
@@ -90,17 +92,18 @@ class Http:
     ) -> Response:
         """Send a request and return the last reply, whatever its status.
 
-        `content` is httpx's `params`, `json`, `content`, `data`, `files` or `timeout`. A successful body
-        goes to `sink` when one is given. What is not `repeatable` is sent again only when the server
-        cannot have acted on it.
+        `content` is httpx's `json`, `content`, `data` or `files`. A successful body goes to `sink` when
+        one is given. `patience` multiplies the timeout. What is not `repeatable` is sent again only when
+        the server cannot have acted on it.
         """
         host = _host(url)
-        headers = {**headers, **({"Authorization": f"Bearer {token}"} if token else {})}
+        headers = {**_HEADERS, **headers, **({"Authorization": f"Bearer {token}"} if token else {})}
+        extensions = {"timeout": httpx.Timeout(self._timeout * patience).as_dict()}
         failures, waited = 0, 0.0
         while True:
             try:
                 with self._client(host, secure=url.startswith("https:")) as client:
-                    request = client.build_request(method, url, headers=headers, **content)
+                    request = httpx.Request(method, url, headers=headers, extensions=extensions, **content)
                     response = _exchange(client, request, max_bytes, sink, on_bytes)
             except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
                 if failures + 1 >= _attempts_for(error, repeatable):
@@ -152,8 +155,7 @@ class Http:
             with self._mutex:
                 if secure not in self._trust:
                     self._trust[secure] = _system_trust(preload=secure)
-            headers = {"User-Agent": f"clawhub-py/{__version__}"}
-            return _Client(verify=self._trust[secure], timeout=self.timeout, headers=headers)
+            return _Client(verify=self._trust[secure])
         except (ImportError, ValueError, OSError) as error:
             raise NetworkError(
                 f"cannot set up a connection: {error}", hint="check SSL_CERT_FILE and the proxy variables"

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from clawhub.audit.secrets import KnownSecrets, find_secrets
 from clawhub.errors import IntegrityError
+from clawhub.safety import check_paths, check_totals
 from clawhub.skill import rules
 from clawhub.skill.files import MAX_SKILL_FILES, SKILL_FILE, Files, find_skill_file
 from clawhub.skill.frontmatter import MAX_BYTES
@@ -58,8 +59,6 @@ def check_layout(selection: Selection) -> Iterator[Issue]:
 
 
 def check_installable(paths: Collection[str]) -> Iterator[Issue]:
-    from clawhub.archive import check_paths, check_totals
-
     try:
         check_paths(paths)
         check_totals(len(paths), 0, max_files=MAX_SKILL_FILES, max_bytes=0)

@@ -5,6 +5,7 @@ import importlib
 import io
 import os
 import sys
+from typing import NoReturn
 
 import click
 
@@ -99,7 +100,7 @@ def main() -> None:
         ui.reject(error)
     except click.Abort:
         ui.tell("Interrupted.")
-        os._exit(130)  # Requests that are still in flight must not delay the end.
+        ui.exit_code = 130
     except ClawhubError as error:
         ui.fail(error)
     except OSError as error:
@@ -108,13 +109,21 @@ def main() -> None:
         bug = ClawhubError(f"unexpected {error!r}", hint="this is a bug; --verbose shows where")
         bug.__cause__ = error
         ui.fail(bug)
-    gc.freeze()  # Spares the last collection, which would only delay the exit.
-    sys.exit(ui.exit_code)
+    _exit_at_once(ui.exit_code)
 
 
 def _prepare_process() -> None:
-    gc.set_threshold(50_000)  # Imports allocate much and free nothing.
+    gc.set_threshold(200_000)  # Imports allocate much and free nothing.
     # httpx would load its own command line, with Rich and Pygments: 60 ms that we never use.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+
+
+def _exit_at_once(code: int) -> NoReturn:
+    """All work is done. Taking the interpreter apart would only add 20 ms, or wait on a stalled request."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        code = code or 1
+    os._exit(code)

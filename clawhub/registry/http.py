@@ -1,18 +1,15 @@
 """A registry behind the ClawHub HTTP API."""
 
 from collections.abc import Sequence
-from tempfile import SpooledTemporaryFile
 
 import msgspec
 
-from clawhub import archive
 from clawhub.errors import ClawhubError, HostedOnGitHubError, NotFoundError
 from clawhub.parallel import attempt_all, local_work
 from clawhub.registry import wire
 from clawhub.registry.api import Api
 from clawhub.registry.base import Json, Match, Publication, Published, Registry, VersionInfo, scope
-from clawhub.skill.files import MAX_SKILL_BYTES, MAX_SKILL_FILES, Files, authored
-from clawhub.skill.folder import read_skill_zip
+from clawhub.skill.files import MAX_SKILL_BYTES, Files, authored, check_size
 from clawhub.skill.ref import SkillRef, is_name
 from clawhub.skill.release import Release, Verdict
 
@@ -35,8 +32,7 @@ class HttpRegistry(Registry):
         if not is_name(found.slug) or not is_name(found.owner or "x") or version not in (None, reply.version):
             raise self.api.nonsense(f"asked for {ref}, it described {found} {reply.version}")
         listed = reply.artifact.files
-        size = sum(file.size for file in listed)
-        archive.check_totals(len(listed), size, max_files=MAX_SKILL_FILES, max_bytes=MAX_SKILL_BYTES)
+        check_size([file.size for file in listed])
         hashes = authored({file.path: file.sha256.lower() for file in listed})
         created_at = None if reply.created_at is None else int(reply.created_at)
         return Release(found, reply.version, hashes, reply.verdict, created_at)
@@ -50,6 +46,10 @@ class HttpRegistry(Registry):
         return self.no_such_version(ref, version, tag, tags)
 
     def download(self, release: Release) -> Files:
+        from tempfile import SpooledTemporaryFile
+
+        from clawhub.skill.folder import read_skill_zip
+
         ref = release.ref
         query = {"slug": ref.slug, **scope(ref), "version": release.version}
         with SpooledTemporaryFile(1 << 20) as zipped:

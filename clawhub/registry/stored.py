@@ -13,7 +13,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from clawhub import archive, fs
+from clawhub import fs, safety
 from clawhub.errors import FormatError, IntegrityError
 from clawhub.skill.digest import sha256
 from clawhub.skill.files import MAX_SKILL_BYTES, MAX_SKILL_FILES, Files, find_skill_file, is_installable
@@ -94,10 +94,8 @@ def describe(files: Files) -> dict[str, File]:
 
 def check_layout(sizes: dict[str, int]) -> None:
     """Refuse a set of files that no client would install."""
-    archive.check_totals(
-        len(sizes), sum(sizes.values()), max_files=MAX_SKILL_FILES, max_bytes=MAX_SKILL_BYTES
-    )
-    archive.check_paths(sizes)
+    safety.check_totals(len(sizes), sum(sizes.values()), max_files=MAX_SKILL_FILES, max_bytes=MAX_SKILL_BYTES)
+    safety.check_paths(sizes)
     if any(len(name.encode()) > _MAX_NAME_BYTES for path in sizes for name in path.split("/")):
         raise IntegrityError(f"it holds a file name of more than {_MAX_NAME_BYTES} bytes")
     if not find_skill_file(sizes):
@@ -232,14 +230,14 @@ def _latest(tagged: str | None, rivals: Iterable[str]) -> str:
 
 def _read_below(folder: str, path: str) -> bytes | None:
     """The regular file at `path`, reached through no link. None if there is none."""
-    archive.check_path(path)
+    safety.check_path(path)
     try:
         for name in path.split("/"):
             folder += os.sep + name
             status = os.lstat(folder)
             if not (stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode)):
                 raise IntegrityError(f"it holds {path!r}, which is a link or a special file")
-        archive.check_totals(1, status.st_size, max_files=1, max_bytes=MAX_SKILL_BYTES)
+        safety.check_totals(1, status.st_size, max_files=1, max_bytes=MAX_SKILL_BYTES)
         with open(folder, "rb", buffering=0) as file:
             return file.read()
     except (FileNotFoundError, NotADirectoryError, IsADirectoryError):

@@ -127,9 +127,7 @@ def _fits_one_form(files: Files) -> bool:
 
 
 def _commit(api: Api, **body: object) -> Published:
-    receipt = api.call(
-        _Receipt, "POST", "skills", repeatable=False, timeout=_PATIENCE * api.http.timeout, **body
-    )
+    receipt = api.call(_Receipt, "POST", "skills", repeatable=False, patience=_PATIENCE, **body)
     match receipt.publication_status:
         case "published" | "pending" as status:
             return Published(status, receipt.version_id, receipt.attempt_id)
@@ -162,7 +160,7 @@ def _fill(api: Api, url: str, content: bytes, kind: str) -> _Stored:
         headers={"Content-Type": kind},
         content=content,
         repeatable=False,
-        timeout=_PATIENCE * api.http.timeout,
+        patience=_PATIENCE,
     )
     return api.decode(api.accept(response), _Stored)
 

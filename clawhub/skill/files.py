@@ -1,7 +1,9 @@
 """A skill as a set of files: which of them mean something, and which may reach a disk."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import TypeVar
+
+from clawhub.safety import check_totals
 
 T = TypeVar("T")
 
@@ -23,6 +25,11 @@ _NEVER_INSTALLED = frozenset({*RECORD_FOLDERS, ".git"})
 
 MAX_SKILL_BYTES = 200 << 20
 MAX_SKILL_FILES = 10_000
+
+
+def check_size(sizes: Collection[int]) -> None:
+    """Refuse a skill whose files, of these sizes, are past the limits."""
+    check_totals(len(sizes), sum(sizes), max_files=MAX_SKILL_FILES, max_bytes=MAX_SKILL_BYTES)
 
 
 def is_installable(path: str) -> bool:

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import IO
 
 from clawhub import fs
-from clawhub.archive import check_totals, read_zip
+from clawhub.archive import read_zip
 from clawhub.errors import IntegrityError
-from clawhub.skill.files import MAX_SKILL_BYTES, MAX_SKILL_FILES, is_installable
+from clawhub.skill.files import MAX_SKILL_BYTES, MAX_SKILL_FILES, check_size, is_installable
 
 
 def is_content(path: str) -> bool:
@@ -21,8 +21,7 @@ def read_folder(folder: Path, wanted: Callable[[str], bool] = is_content) -> dic
         for path, entry in fs.walk(folder, wanted)
         if entry.is_file(follow_symlinks=False) and wanted(path)
     }
-    size = sum(entry.stat().st_size for entry in found.values())
-    check_totals(len(found), size, max_files=MAX_SKILL_FILES, max_bytes=MAX_SKILL_BYTES)
+    check_size([entry.stat().st_size for entry in found.values()])
     return {path: fs.read_bytes(entry.path) for path, entry in found.items()}
 
 

@@ -63,10 +63,8 @@ def _compile(line: str) -> Iterable[tuple[Callable[[str], object], bool, bool]]:
 
 def officially_visible(files: Files) -> list[str]:
     """The paths that the official CLI would fingerprint in a folder of these files."""
-    ignored = compile_rules(*(files[name] for name in IGNORE_FILES if name in files))
-
-    def is_visible(path: str) -> bool:
-        names, folders = path.split("/"), (f"{folder}/" for folder in fs.parents(path))
-        return not (any(map(is_always_hidden, names)) or any(map(ignored, folders)) or ignored(path))
-
-    return list(filter(is_visible, files))
+    named = [path for path in files if not any(map(is_always_hidden, path.split("/")))]
+    if not (rules := [files[name] for name in IGNORE_FILES if name in files]):
+        return named
+    ignored = compile_rules(*rules)
+    return [path for path in named if not any(map(ignored, (*(f"{p}/" for p in fs.parents(path)), path)))]

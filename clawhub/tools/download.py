@@ -11,7 +11,7 @@ from urllib.parse import unquote, urlsplit
 
 from msgspec import Struct
 
-from clawhub import archive, fs
+from clawhub import archive, fs, safety
 from clawhub.errors import ClawhubError, ConflictError, IntegrityError, NetworkError
 from clawhub.reporter import Advance, Reporter
 from clawhub.skill.files import SKILL_FILE, is_installable
@@ -65,7 +65,7 @@ def _file_name(spec: InstallSpec) -> str:
     if url.scheme == "http" and not spec.sha256 and not is_loopback(url.hostname or ""):
         raise ClawhubError("plain http needs a `sha256`")
     name = unquote(url.path).rpartition("/")[2] or "download"
-    archive.check_path(name)
+    safety.check_path(name)
     return name
 
 

@@ -4,6 +4,7 @@ An entry is one file: a line of JSON that describes the release, then its files 
 It arrives by rename and is checked again on each read, so damage is only ever a miss.
 """
 
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import suppress
@@ -35,7 +36,7 @@ class Cache:
         self.folder = root / "v1"
 
     def get(self, slug: str, version: str, digest: str) -> tuple[Release, Files] | None:
-        with local_work, suppress(*_UNUSABLE), open(self._path(slug, version, digest), "rb") as file:
+        with suppress(*_UNUSABLE), open(self._path(slug, version, digest), "rb") as file, local_work:
             header = msgspec.json.decode(file.readline(), type=_Header)
             files = {path: file.read(size) for path, size in header.sizes.items()}
             header.release.check(files)
@@ -48,7 +49,8 @@ class Cache:
         header = _Header(release, registry, {path: len(content) for path, content in files.items()})
         with local_work, suppress(OSError):
             # Private registries' skills are kept here too.
-            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if not os.path.isdir(self.folder):
+                self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             path = self._path(release.ref.slug, release.version, release.digest)
             fs.write_atomic(path, [msgspec.json.encode(header), b"\n", *files.values()])
 

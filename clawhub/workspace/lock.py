@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +41,7 @@ class _Known(Struct, rename="camel"):
     skill_file: _SkillFile | None = None
 
 
+@cache
 def folder_name(key: str) -> str:
     """Where the skill with this lock key lives, below the skills folder."""
     if listed := parse_skills_sh(key):
@@ -92,6 +94,8 @@ class Entry:
     def with_pin(self, pinned: bool, reason: str | None = None) -> "Entry":
         if not pinned and "source" in self.fields and self.foreign_source:
             pinned, reason = True, source_marker(self.foreign_source)
+        if not pinned and self.fields.keys().isdisjoint(("pinned", "pinReason")):
+            return self
         return self.changed(pinned=pinned or None, pinReason=reason if pinned else None)
 
 

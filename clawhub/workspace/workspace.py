@@ -130,8 +130,7 @@ class Workspace:
 
     def as_recorded(self, location: str) -> str:
         """A registry inside the workdir is recorded relative to it, so that a clone finds it too."""
-        root = self.workdir.resolve()
-        if is_url(location) or not Path(location).is_relative_to(root):
+        if is_url(location) or not Path(location).is_relative_to(root := self.workdir.resolve()):
             return location
         return f"./{Path(location).relative_to(root).as_posix()}"
 

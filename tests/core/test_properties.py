@@ -13,7 +13,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from clawhub import archive
+from clawhub import archive, safety
 from clawhub.errors import ClawhubError, IntegrityError
 from clawhub.ops.environment import Environment
 from clawhub.ops.install import install
@@ -103,7 +103,7 @@ def test_versions_sort_as_semver(listed):
 @given(st.lists(soup("..", ".", "/", "\\", "a", "A", "C:", "é", "e\u0301", "\n"), min_size=1, max_size=4))
 def test_accepted_archive_paths_stay_inside_and_apart(paths):
     with contextlib.suppress(IntegrityError):
-        archive.check_paths(paths)
+        safety.check_paths(paths)
         assert all(os.path.normpath(f"/skill/{path}") == f"/skill/{path}" for path in paths)
         assert len({path.lower() for path in paths}) == len(paths)
 

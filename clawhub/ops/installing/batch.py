@@ -21,6 +21,9 @@ if TYPE_CHECKING:
 Decide = Callable[[], Target | Outcome]
 """Looks at the lock as it is now, and says what a skill is to become or that it stays as it is."""
 
+# More than there are connections, so that none of those idles while its thread writes files.
+_WORKERS = MAX_IN_FLIGHT * 3 // 2
+
 
 class Batch:
     def __init__(self, env: Environment, command: str, options: Options) -> None:
@@ -36,13 +39,13 @@ class Batch:
     def __exit__(self, *exception: object) -> None:
         self._txn.__exit__(*exception)
 
-    def plan(self, jobs: Iterable[tuple[str, Decide]], *, label: str, workers: int = MAX_IN_FLIGHT) -> None:
+    def plan(self, jobs: Iterable[tuple[str, Decide]], *, label: str) -> None:
         """Stage what `jobs` decide on, and then the skills that those need."""
         waiting, seen = dict(jobs), set[str]()
         while waiting:
             seen |= waiting.keys()
             results = attempt_all(
-                self._stage, waiting.values(), workers=workers, reporter=self._env.reporter, label=label
+                self._stage, waiting.values(), workers=_WORKERS, reporter=self._env.reporter, label=label
             )
             admitted = [self._admit(name, result) for name, result in zip(waiting, results, strict=True)]
             self.outcomes += admitted

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from clawhub import archive
+from clawhub import safety
 from clawhub.errors import ClawhubError, IntegrityError, NotFoundError, TooYoungError
 from clawhub.logins import variable
 from clawhub.ops.environment import Environment
@@ -110,7 +110,7 @@ def _read_folder(env: Environment, folder: Path) -> Files:
 
     files = read_folder(folder, is_wanted)
     visible = dict.fromkeys([*officially_visible(files), *filter(None, [find_skill_file(files)])])
-    archive.check_paths(visible)
+    safety.check_paths(visible)
     return {path: files[path] for path in visible}
 
 
