@@ -106,7 +106,7 @@ STEPS = [
     Step("prompt", "prompt", "prompt(env)"),
     Step("run", "run FIRST -- true", "prepare_run(env, slugs[0], ['true'])"),
     Step("node", "node", "check_node(env)"),
-    Step("tools list", "tools list", "plan_tools(env, find_skills(env))"),
+    Step("tools list", "tools list", "plan_tools(env, skill_folders(env))"),
     Step("mirror", "mirror copy --locked", "mirror(env, 'copy', locked=True)"),
     Step("mirror again", "mirror copy --locked", "mirror(env, 'copy', locked=True)"),
     Step("update, none", "update --all", "update(env)"),

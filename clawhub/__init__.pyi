@@ -73,10 +73,10 @@ from clawhub.ops.status import not_ready as not_ready
 from clawhub.ops.status import prompt as prompt
 from clawhub.ops.status import status as status
 from clawhub.ops.sync import plan_sync as plan_sync
-from clawhub.ops.tools import find_skills as find_skills
 from clawhub.ops.tools import install_tools as install_tools
 from clawhub.ops.tools import missing_needs as missing_needs
 from clawhub.ops.tools import plan_tools as plan_tools
+from clawhub.ops.tools import skill_folders as skill_folders
 from clawhub.ops.uninstall import uninstall as uninstall
 from clawhub.ops.update import Outdated as Outdated
 from clawhub.ops.update import outdated as outdated

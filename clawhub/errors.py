@@ -8,7 +8,7 @@ T = TypeVar("T")
 
 
 class ClawhubError(Exception):
-    """Something failed or was refused. The base of every error that this package raises."""
+    """Something failed or was refused. The base of all our errors."""
 
     def __init__(self, message: str, *, hint: str | None = None) -> None:
         super().__init__(message)

@@ -114,13 +114,9 @@ def finish_install(
 
 
 def _folders(env: "Environment", names: Sequence[str]) -> list[Path]:
-    from clawhub.ops.tools import find_skills
+    from clawhub.ops.tools import skill_folders
 
-    found = find_skills(env, names)
-    for result in found:
-        if isinstance(result, ClawhubError):
-            ui.fail(result)
-    return [result for result in found if isinstance(result, Path)]
+    return skill_folders(env, names, on_unknown=ui.fail)
 
 
 def _carry_out(

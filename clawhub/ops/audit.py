@@ -8,6 +8,7 @@ from msgspec import Struct
 from clawhub.audit.names import check_name
 from clawhub.audit.scan import Finding, scan
 from clawhub.errors import ClawhubError, attempt
+from clawhub.ops.arguments import several
 from clawhub.ops.environment import Environment
 from clawhub.ops.installing.offers import channels_of
 from clawhub.ops.installing.trust import malicious, request_verdicts
@@ -36,7 +37,7 @@ def audit_skills(env: Environment, targets: Iterable[str] = ()) -> list[Audit]:
     """Audit installed skills and folders; by default, all in the skills folder."""
     workspace = env.workspace
     workspace.refresh()
-    chosen = [_look_up(env, workspace, target) for target in targets]
+    chosen = [_look_up(env, workspace, target) for target in several(targets)]
     chosen = chosen or [*workspace.skills(), *workspace.untracked()]
     asked = [] if env.offline else [each for each in chosen if isinstance(each, Skill)]
     verdicts = request_verdicts(env, asked, channels_of(env, asked), on_disk=True)

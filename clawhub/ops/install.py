@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from clawhub.errors import ClawhubError, UsageError
+from clawhub.ops.arguments import several
 from clawhub.ops.environment import Environment
 from clawhub.ops.installing.batch import Batch
 from clawhub.ops.installing.offers import Channel, Policy, channel_of, find_offer, locked_offer
@@ -34,7 +35,7 @@ def install(
 
     A skill that fails is reported in its outcome, and the others go on.
     """
-    requests = with_version([parse_request(text) for text in skills], version)
+    requests = with_version([parse_request(text) for text in several(skills)], version)
     listed = read_manifest(env.path(manifest)) if manifest else None
     options = Options(
         force=force,

@@ -11,6 +11,7 @@ from clawhub.audit import lint as checks
 from clawhub.audit.lint import WAIVER_FILE, Issue
 from clawhub.audit.secrets import KnownSecrets, secrets_in_settings
 from clawhub.errors import ClawhubError, UsageError, attempt
+from clawhub.ops.arguments import several
 from clawhub.ops.environment import Environment
 from clawhub.skill.files import SKILL_FILE, Files, find_skill_file
 from clawhub.skill.local import find_skills, is_plugin
@@ -38,7 +39,7 @@ def lint(
     allow_secrets: Collection[str] = (),
 ) -> list[LintReport]:
     """Check skills, or folders of them; by default the current folder. Each counts as never published."""
-    folders = [folder for path in paths or [env.cwd] for folder in _skills_at(env.path(path))]
+    folders = [folder for path in several(paths) or [env.cwd] for folder in _skills_at(env.path(path))]
     if slug and len(folders) > 1:
         raise UsageError("--slug names one skill, and there are several")
     known = known_secrets(env)
@@ -49,7 +50,7 @@ def lint(
             issues = [Issue("error", "", None, issues.message, issues.hint)]
         names = [
             *checks.check_slug(slug or slug_from(folder.name)),
-            *checks.check_catalog(categories, topics),
+            *checks.check_catalog(several(categories), several(topics)),
         ]
         reports.append(LintReport(folder, names + issues))
     return reports
@@ -72,7 +73,7 @@ def check_content(
     if is_plugin(folder):
         hint = "publish it with `npx clawhub package publish`"
         issues.append(Issue("error", "", None, "this is a plugin, not a skill", hint))
-    return [*issues, *checks.check_secrets(files, known, {*allow_secrets, *_waivers(folder)})]
+    return [*issues, *checks.check_secrets(files, known, {*several(allow_secrets), *_waivers(folder)})]
 
 
 def parse_main_file(folder: Path, files: Files) -> Manifest:

@@ -14,6 +14,7 @@ from clawhub.errors import (
     UsageError,
     attempt,
 )
+from clawhub.ops.arguments import several
 from clawhub.ops.environment import Environment
 from clawhub.ops.installing.dependencies import needs
 from clawhub.ops.installing.offers import channels_of
@@ -75,7 +76,7 @@ def mirror(
     if is_url(str(dest)):
         raise UsageError("the destination must be a folder", hint="name the source with --registry")
     folder = FolderRegistry(env.path(dest).resolve())
-    requests, min_age = [parse_request(ref) for ref in refs], 0
+    requests, min_age = [parse_request(ref) for ref in several(refs)], 0
     is_refresh = not (requests or locked or manifest)
     if manifest:
         listed = read_manifest(env.path(manifest))

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from clawhub.errors import ClawhubError, attempt
+from clawhub.ops.arguments import several
 from clawhub.ops.environment import Environment
 from clawhub.ops.report import Outcome, Report, commit
 from clawhub.workspace.transaction import Transaction
@@ -12,11 +13,11 @@ def pin(
     env: Environment, skills: Iterable[str], *, reason: str | None = None, dry_run: bool = False
 ) -> Report:
     """Keep `update` and `install` from moving these skills. With no `reason`, an earlier one stays."""
-    return _set_pins(env, list(skills), True, reason, dry_run)
+    return _set_pins(env, several(skills), True, reason, dry_run)
 
 
 def unpin(env: Environment, skills: Iterable[str], *, dry_run: bool = False) -> Report:
-    return _set_pins(env, list(skills), False, None, dry_run)
+    return _set_pins(env, several(skills), False, None, dry_run)
 
 
 def _set_pins(env: Environment, names: list[str], pinned: bool, reason: str | None, dry_run: bool) -> Report:

@@ -6,6 +6,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from clawhub.errors import ClawhubError, UsageError, attempt
+from clawhub.ops.arguments import several
 from clawhub.ops.auth import parse_handle
 from clawhub.ops.environment import Environment
 from clawhub.ops.publishing.planner import PRIVATE, Planner, settle
@@ -109,10 +110,12 @@ def _named_step(folder: Path, slug: str | None, name: str | None, version: str |
 
 def _catalog_fields(categories: Sequence[str] | None, topics: Sequence[str] | None) -> Json:
     """An absent field keeps what the registry has, and an empty one clears it."""
-    if problem := rules.categories_problem(categories or ()) or rules.topics_problem(topics or ()):
+    given = {"categories": categories, "topics": topics}
+    fields = {name: several(values) for name, values in given.items() if values is not None}
+    problem = rules.categories_problem(fields.get("categories", ()))
+    if problem := problem or rules.topics_problem(fields.get("topics", ())):
         raise ClawhubError(problem)
-    fields = {"categories": categories, "topics": topics}
-    return {name: list(values) for name, values in fields.items() if values is not None}
+    return fields
 
 
 def _fork_fields(text: str) -> Json:

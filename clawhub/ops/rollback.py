@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from clawhub import fs
 from clawhub.errors import ClawhubError, ConflictError, NotFoundError, attempt
+from clawhub.ops.arguments import several
 from clawhub.ops.environment import Environment
 from clawhub.ops.report import Outcome, Report, commit
 from clawhub.skill.files import as_installed
@@ -61,7 +62,7 @@ def rollback(
     env: Environment, skills: Iterable[str] = (), *, force: bool = False, dry_run: bool = False
 ) -> Report:
     """Undo the last change to each of `skills`, or with none named all that the last command changed."""
-    workspace, names = env.workspace, list(dict.fromkeys(skills))
+    workspace, names = env.workspace, list(dict.fromkeys(several(skills)))
     workspace.refresh()
     with Transaction(workspace, _COMMAND, dry_run=dry_run) as txn:
         if workspace.local.is_dir():

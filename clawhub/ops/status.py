@@ -12,6 +12,7 @@ from clawhub.openclaw.node import read_report
 from clawhub.openclaw.prompt import Prompt
 from clawhub.openclaw.survey import Survey, survey
 from clawhub.openclaw.verdict import Reason, SkillStatus
+from clawhub.ops.arguments import several
 from clawhub.ops.environment import Environment
 
 
@@ -33,7 +34,7 @@ def status(env: Environment, name: str | None = None, *, nodes: Sequence[str | P
     own = openclaw.workspace(agent)
     if os.path.realpath(workspace) == os.path.realpath(openclaw.base):
         workspace = own
-    report = survey(openclaw, agent, workspace, [read_report(env.path(path)) for path in nodes])
+    report = survey(openclaw, agent, workspace, [read_report(env.path(path)) for path in several(nodes)])
     if os.path.realpath(workspace) != os.path.realpath(own) and openclaw.is_present:
         elsewhere = f"the agent {agent} works in {own}, so it does not see the skills in {workspace}"
         report = replace(report, warnings=[elsewhere, *report.warnings])

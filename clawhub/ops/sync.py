@@ -9,6 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from clawhub.errors import ClawhubError
+from clawhub.ops.arguments import several
 from clawhub.ops.environment import Environment
 from clawhub.ops.publishing.planner import PRIVATE, Draft, Planner, settle
 from clawhub.ops.publishing.publication import PublishOptions, PublishPlan, PublishStep, for_planned
@@ -30,7 +31,7 @@ def plan_sync(
     With `dry_run`, no login is needed.
     """
     options = options or PublishOptions()
-    named = [env.path(root) for root in roots]
+    named = [env.path(root) for root in several(roots)]
     searched = _roots(env, named)
     folders = find_skills(searched)
     if not folders:

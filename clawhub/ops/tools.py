@@ -1,13 +1,14 @@
 """Getting the programs that skills need: make a plan, show it to the user, then apply it."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from clawhub.errors import ClawhubError, NetworkError, NotFoundError, UsageError
+from clawhub.ops.arguments import several
 from clawhub.ops.environment import Environment
-from clawhub.tools.needs import read_needs
+from clawhub.tools.needs import Needs, read_needs
 
 # The rest is imported where it is used: `missing_needs` runs after every install.
 if TYPE_CHECKING:
@@ -19,13 +20,26 @@ if TYPE_CHECKING:
 TIMEOUT_SECONDS = 900
 
 
-def find_skills(env: Environment, names: Sequence[str] = ()) -> list[Path | ClawhubError]:
-    """The folder of each named skill that OpenClaw can see; with no names, of all but its bundled ones."""
+def skill_folders(
+    env: Environment, names: Sequence[str] = (), *, on_unknown: Callable[[ClawhubError], None] | None = None
+) -> list[Path]:
+    """The folder of each named skill that OpenClaw can see; with no names, of all but its bundled ones.
+
+    An unknown name raises, unless `on_unknown` takes the error.
+    """
     skills = _visible_skills(env)
     if not names:
         own = (skill.folder for skill in skills if skill.state != "shadowed" and not skill.is_bundled)
-        return [*sorted(own, key=lambda folder: folder.name)]
-    return [_pick(name, skills) for name in dict.fromkeys(names)]
+        return sorted(own, key=lambda folder: folder.name)
+    folders = []
+    for name in dict.fromkeys(several(names)):
+        try:
+            folders.append(_pick(name, skills))
+        except NotFoundError as error:
+            if on_unknown is None:
+                raise
+            on_unknown(error)
+    return folders
 
 
 def plan_tools(
@@ -42,8 +56,7 @@ def plan_tools(
     from clawhub.tools.plan import make_plan
 
     settings = Settings(node_manager, allow_scripts, insist_on_brew=spec_id is not None)
-    skills = list(filter(None, map(read_needs, folders)))
-    plan = make_plan(skills, Machine(env.openclaw), settings, spec_id)
+    plan = make_plan(_needs(env, folders), Machine(env.openclaw), settings, spec_id)
     if spec_id is not None and not plan.steps:
         hint = "`clawhub tools list` shows the ids"
         raise UsageError(f"there is no spec {spec_id!r} for this platform", hint=hint)
@@ -72,12 +85,16 @@ def install_tools(env: Environment, plan: "ToolPlan", *, timeout: float = TIMEOU
 
 def missing_needs(env: Environment, folders: Iterable[Path]) -> list["Shortfall"]:
     """For each of these skills that lacks a program, a download or a variable: what it lacks."""
-    skills = list(filter(None, map(read_needs, folders)))
+    skills = _needs(env, folders)
     if not skills:
         return []
     from clawhub.tools.shortfall import shortfalls
 
     return list(shortfalls(skills, env.openclaw, _agent(env)))
+
+
+def _needs(env: Environment, folders: Iterable[Path]) -> list[Needs]:
+    return list(filter(None, map(read_needs, map(env.path, several(folders)))))
 
 
 def _agent(env: Environment) -> str:
@@ -105,7 +122,7 @@ def _visible_skills(env: Environment) -> list["SkillStatus"]:
     return [skill for skill in skills if holds_skill(skill.folder)]
 
 
-def _pick(name: str, skills: list["SkillStatus"]) -> Path | ClawhubError:
+def _pick(name: str, skills: list["SkillStatus"]) -> Path:
     """By the end of its path (`slug`, `@owner/slug`), else by its slug or its declared name."""
     ending = name.rstrip("/")
     slug = ending.rpartition("/")[2]
@@ -114,7 +131,7 @@ def _pick(name: str, skills: list["SkillStatus"]) -> Path | ClawhubError:
     ]
     found += [skill for skill in skills if slug in (skill.folder.name, skill.name)]
     if not found:
-        return NotFoundError(
+        raise NotFoundError(
             f"{name}: no such skill is installed", hint="`clawhub status` shows those that are"
         )
     return found[0].folder

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable
 
 from clawhub.errors import ClawhubError, NotFoundError
+from clawhub.ops.arguments import several
 from clawhub.ops.environment import Environment
 from clawhub.ops.installing.dependencies import needs_of
 from clawhub.ops.report import Outcome, Report, commit
@@ -16,7 +17,7 @@ from clawhub.workspace.workspace import Skill, Workspace
 
 def uninstall(env: Environment, skills: Iterable[str], *, dry_run: bool = False) -> Report:
     """The notes of each outcome say what the user may want to know first: pins, and skills that need it."""
-    workspace, names = env.workspace, list(skills)
+    workspace, names = env.workspace, several(skills)
     workspace.refresh()
     with Transaction(workspace, "uninstall", dry_run=dry_run) as txn:
         if _look_up(workspace, names)[0]:

@@ -6,6 +6,7 @@ from functools import partial
 from msgspec import Struct
 
 from clawhub.errors import AmbiguousError, ClawhubError, TooYoungError, UsageError
+from clawhub.ops.arguments import several
 from clawhub.ops.environment import Environment
 from clawhub.ops.install import decide_installed, keep, pinned_error, with_version
 from clawhub.ops.installing.batch import Batch, Decide
@@ -52,7 +53,7 @@ def update(
     dry_run: bool = False,
 ) -> Report:
     """Update `skills`, or with None all that are not pinned. Edits are merged; a conflict changes nothing."""
-    requests = with_version([parse_request(text) for text in skills or ()], version)
+    requests = with_version([parse_request(text) for text in several(skills or ())], version)
     options = Options(
         force=force,
         allow_suspicious=allow_suspicious,

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from clawhub.errors import ClawhubError, attempt
+from clawhub.ops.arguments import several
 from clawhub.ops.environment import Environment
 from clawhub.ops.installing.baseline import hashes_if_untouched
 from clawhub.skill.digest import content_digest, hash_files, tree_digest
@@ -31,7 +32,7 @@ class Verification(Struct, frozen=True):
 def verify(env: Environment, skills: Iterable[str] = ()) -> list[Verification]:
     """Compare `skills`, or all in the lock. Line endings, modes and `__pycache__` are no difference."""
     results = []
-    for skill in env.workspace.pick(skills):
+    for skill in env.workspace.pick(several(skills)):
         found = attempt(_compare, skill)
         if isinstance(found, ClawhubError):
             results.append(Verification(skill.name, skill.entry.version, problem=found.message))

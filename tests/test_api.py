@@ -1,0 +1,61 @@
+"""`import clawhub`, as a Python program uses it."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import clawhub
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.fixture
+def env(work, environ):
+    with clawhub.Environment(registry=ROOT / "fixtures/registry", environ=environ, cwd=work) as environment:
+        yield environment
+
+
+def test_every_public_name_is_what_it_says_and_functions_are_in_the_manual():
+    documented = set(re.findall(r"\w+", (ROOT / "docs/python-api.md").read_text(encoding="utf-8")))
+    assert [getattr(clawhub, name).__name__ for name in clawhub.__all__] == clawhub.__all__
+    assert {name for name in clawhub.__all__ if name.islower()} - documented == set()
+
+
+def test_importing_it_loads_nothing_else():
+    script = "import sys, clawhub; print(*(name for name in sys.modules if name.startswith('clawhub')))"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["clawhub"]
+
+
+def test_an_unknown_name_is_an_attribute_error():
+    with pytest.raises(AttributeError, match="no attribute 'instal'"):
+        _ = clawhub.instal
+
+
+def test_a_lone_name_is_not_read_letter_by_letter(env, work):
+    def names(report):
+        return [(outcome.name, outcome.action) for outcome in report.outcomes]
+
+    assert names(clawhub.install(env, "notes@1.0.0")) == [("notes", "installed")]
+    assert names(clawhub.pin(env, "notes")) == [("notes", "pinned")]
+    assert names(clawhub.unpin(env, "notes")) == [("notes", "unpinned")]
+    assert names(clawhub.update(env, "notes")) == [("notes", "updated")]
+    assert names(clawhub.rollback(env, "notes")) == [("notes", "rolled-back")]
+    assert [each.name for each in clawhub.verify(env, "notes")] == ["notes"]
+    assert [each.name for each in clawhub.audit_skills(env, "notes")] == ["notes"]
+    assert [each.folder for each in clawhub.lint(env, "skills/notes")] == [work / "skills/notes"]
+    assert clawhub.skill_folders(env, "notes") == [work / "skills/notes"]
+    assert len(clawhub.mirror(env, "copy", "notes").outcomes) == 1
+    assert names(clawhub.uninstall(env, "notes")) == [("notes", "uninstalled")]
+
+    clawhub.new_skill(env, "mine/draft")
+    assert clawhub.plan_sync(env, roots="mine", dry_run=True).roots[-1] == work / "mine"
+    [step] = clawhub.plan_publish(env, "mine/draft", topics="writing", dry_run=True).steps
+    assert step.extra == {"topics": ["writing"]}
+
+
+def test_an_unknown_skill_has_no_folder(env):
+    with pytest.raises(clawhub.NotFoundError, match="ghost"):
+        clawhub.skill_folders(env, ["ghost"])
