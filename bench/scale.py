@@ -80,7 +80,7 @@ class Story:
 class Step(NamedTuple):
     name: str
     command: str
-    """`ALL` stands for every slug, and `FIRST` for the first."""
+    """`ALL` stands for every slug, `FIRST` for the first, and `URL` for our own server."""
     call: str
     before: Callable[[Story], None] = Story.nothing
     codes: tuple[int, ...] = (0,)
@@ -105,7 +105,7 @@ STEPS = [
     Step("status", "status", "status(env)"),
     Step("prompt", "prompt", "prompt(env)"),
     Step("run", "run FIRST -- true", "prepare_run(env, slugs[0], ['true'])"),
-    Step("node", "node", "check_node(env)"),
+    Step("node", "node --ollama URL", "check_node(env, ollama=env.location)"),
     Step("tools list", "tools list", "plan_tools(env, skill_folders(env))"),
     Step("mirror", "mirror copy --locked", "mirror(env, 'copy', locked=True)"),
     Step("mirror again", "mirror copy --locked", "mirror(env, 'copy', locked=True)"),
@@ -123,7 +123,8 @@ STEPS = [
 
 
 def through_executable(story, step):
-    words = step.command.replace("FIRST", story.slugs[0]).replace("ALL", " ".join(story.slugs)).split()
+    stand_ins = {"FIRST": story.slugs[0], "ALL": " ".join(story.slugs), "URL": story.server.url}
+    words = re.sub("|".join(stand_ins), lambda word: stand_ins[word[0]], step.command).split()
     run = story.user.run(CLAWHUB, *words, codes=step.codes)
     return run.seconds, run.peak_bytes
 

@@ -72,7 +72,8 @@ def test_a_strange_answer_is_a_clear_error(registry, clawhub, reply, cause):
 
 def test_a_release_without_a_skill_file_is_refused(registry, clawhub):
     listed = {"files": [{"path": "a.md", "sha256": sha256(b"a")}]}
-    verify = Reply(200, {"slug": "notes", "version": "1.0.0", "artifact": listed})
+    described = {"slug": "notes", "version": "1.0.0", "artifact": listed, "security": {"status": "clean"}}
+    verify = Reply(200, described)
     registry.intercept = lambda r: verify if r.path.endswith("verify") else Reply(200, zip_of({"a.md": "a"}))
     assert "has no SKILL.md" in clawhub("install", "notes", code=1).err
 
