@@ -45,6 +45,8 @@ def install(
         policy=Policy(minimum_age(env, min_age, listed.min_age if listed else None), unverified),
         dry_run=dry_run,
     )
+    if listed and not listed.requests:
+        env.reporter.warn(f"{manifest} names no skills")
     requests += listed.requests if listed else []
     env.workspace.refresh()
     with Batch(env, "install", options) as batch:

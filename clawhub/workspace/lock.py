@@ -22,6 +22,14 @@ FORMAT_VERSION = 1
 _CONFLICT_MARKER = re.compile(r"^(<{7}|={7}|>{7})( |$)", re.MULTILINE)
 
 
+class _Header(Struct):
+    version: int = FORMAT_VERSION
+
+
+class _Body(Struct):
+    skills: dict[str, Any]
+
+
 class _SkillFile(Struct):
     sha256: str | None = None
 
@@ -52,6 +60,11 @@ def folder_name(key: str) -> str:
     return key
 
 
+def handle(recorded: str | None) -> str | None:
+    """An owner as we compare it. Other tools record it as it was typed."""
+    return (recorded or "").removeprefix("@").lower() or None
+
+
 def source_marker(source: Source) -> str:
     """The reason of the pin that keeps other tools from replacing a skill by its namesake in the registry."""
     return f"installed from {source}"
@@ -64,7 +77,7 @@ class Entry:
         known = msgspec.convert(fields, _Known)
         self.key, self.fields, self.folder_name = key, fields, folder_name(key)
         scope, _, slug = self.folder_name.lower().rpartition("/")
-        self.ref = SkillRef(slug, (known.owner_handle or scope).removeprefix("@").lower() or None)
+        self.ref = SkillRef(slug, handle(known.owner_handle or scope))
         if not is_name(self.ref.owner or slug):
             raise ValueError(f"{known.owner_handle!r} is not an owner's handle")
         self.version, self.digest, self.registry = known.version, known.content_sha256, known.registry
@@ -137,9 +150,9 @@ def read_lock(path: Path) -> Lock:
         return Lock()
     try:
         document = msgspec.json.decode(text, type=Fields)
-        if (found := msgspec.convert(document.get("version", FORMAT_VERSION), int)) > FORMAT_VERSION:
+        if (found := msgspec.convert(document, _Header).version) > FORMAT_VERSION:
             raise NewerLockError(f"{path} has format version {found!r}", hint="upgrade clawhub to read it")
-        skills = msgspec.convert(document.get("skills"), dict[str, Any])
+        skills = msgspec.convert(document, _Body).skills
         return Lock({key: _read_entry(key, fields) for key, fields in skills.items()}, document)
     except (ValueError, RecursionError) as error:
         raise DamagedLockError(path, _diagnose(text, error)) from error

@@ -10,7 +10,7 @@ from msgspec import Struct, field
 from clawhub import fs
 from clawhub.errors import FormatError
 from clawhub.skill.files import RECORD_FOLDERS, Files, Hashes, with_lf
-from clawhub.workspace.lock import FORMAT_VERSION, Entry, Fields
+from clawhub.workspace.lock import FORMAT_VERSION, Entry, Fields, handle
 
 ORIGIN_FILE = f"{RECORD_FOLDERS[0]}/origin.json"
 
@@ -32,6 +32,9 @@ class Origin(Struct, rename="camel", kw_only=True):
     """None when another tool wrote the record."""
     lf_files: dict[str, str] = {}
     """For the files delivered with CRLF, their hashes with LF."""
+
+    def __post_init__(self) -> None:
+        self.owner = handle(self.owner)
 
 
 def read_origin(folder: Path) -> Origin | None:

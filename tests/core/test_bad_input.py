@@ -161,6 +161,17 @@ class TestDamagedLock:
         lock_file.write_bytes(b"\xef\xbb\xbf" + lock_file.read_bytes())
         assert clawhub("list").out == listed == "notes  1.2.0  pinned (audited), <2\ntasks  1.0.0\n"
 
+    def test_an_owner_in_capitals_is_the_same_owner(self, clawhub, lock_file, skills):
+        for record in (lock_file, skills / "notes/.clawhub/origin.json"):
+            text = record.read_text()
+            assert '"acme"' in text
+            record.write_text(text.replace('"acme"', '"@ACME"'))
+        assert "already installed" in clawhub("install", "@acme/notes", "--offline").out
+
+    def test_a_wrong_type_is_named_by_its_key(self, clawhub, lock_file):
+        lock_file.write_text('{"version": "1", "skills": {}}')
+        assert "got `str` - at `$.version`" in clawhub("list", code=1).err
+
     def test_a_newer_format_is_neither_read_nor_repaired(self, clawhub, lock_file):
         edit(lock_file, '"version": 1\n', '"version": 2\n')
         assert "format version 2" in clawhub("lock", "--repair", code=1).err

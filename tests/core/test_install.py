@@ -261,6 +261,10 @@ class TestManifest:
         clawhub("install", "-r", "skills.toml", "--registry", home / "elsewhere", cwd=other)
         assert content(other / "skills/notes") == content(skills / "notes")
 
+    def test_an_empty_file_gets_a_warning(self, clawhub, work):
+        write_tree(work, {"skills.toml": ""})
+        assert "skills.toml names no skills" in clawhub("install", "-r", "skills.toml").err
+
     def test_a_file_saved_on_windows_reads_the_same(self, notes, clawhub, work, lock):
         write_tree(work, {"skills.toml": '\ufeff# 技能\r\n[skills]\r\nNotes = ">=1.2, <2"\r\n'})
         clawhub("install", "-r", "skills.toml")
