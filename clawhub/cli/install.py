@@ -97,7 +97,7 @@ def update(
     Edits are merged with the release. On a conflict the skill stays exactly as it was.
     """
     if bool(refs) == everything:
-        raise UsageError("name the skills to update, or pass --all, but not both")
+        raise UsageError("either name the skills to update, or pass --all")
     from clawhub.ops.update import update
 
     report = update(env, refs or None, deps=not no_deps, **options)

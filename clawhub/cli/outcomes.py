@@ -91,7 +91,11 @@ def _show_outcome(outcome: "Outcome", dry_run: bool, unchanged: str, is_brief: b
     if outcome.action == "unchanged":
         ui.say(name, f" {unchanged} {version}")
     else:
-        if outcome.action in ("updated", "rolled-back"):
+        if outcome.action == "rolled-back" and not (outcome.version and outcome.previous):
+            change = (
+                f"{version} (put back)" if outcome.version else f"{version_text(outcome.previous)} (removed)"
+            )
+        elif outcome.action in ("updated", "rolled-back"):
             change = f"{version_text(outcome.previous)} -> {version}"
         elif outcome.action in ("installed", "restored") and not is_brief:
             change = f"{version} -> {outcome.folder}"

@@ -2,30 +2,17 @@
 
 from __future__ import annotations
 
-import sys
 from typing import TYPE_CHECKING
 
-from clawhub.cli.ui import Styled, ui
+from clawhub.cli.ui import NO_LABEL, Styled, ui
 
 if TYPE_CHECKING:
     from clawhub.openclaw.verdict import Reason
     from clawhub.ops.environment import Environment
 
-_NO_LABEL = Styled("", "")
 
-
-def remark(indent: int, text: str, label: Styled = _NO_LABEL) -> None:
-    """In a terminal, long text wraps below its own start. In a pipe it stays one line."""
-    lines, margin = [text], indent + len(label.text)
-    if sys.stdout.isatty():
-        import shutil
-        import textwrap
-
-        width = max(shutil.get_terminal_size().columns - margin, 20)
-        lines = textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False) or lines
-    ui.say(" " * indent, label, lines[0])
-    for line in lines[1:]:
-        ui.say(" " * margin, line)
+def remark(indent: int, text: str, label: Styled = NO_LABEL) -> None:
+    ui.remark(label, text, indent=indent, is_result=True)
 
 
 def show_place(env: Environment, indent: int, path: str, reason: Reason) -> None:

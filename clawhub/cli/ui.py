@@ -1,11 +1,11 @@
 """The terminal. Results go to stdout and all else to stderr; no text reaches either unescaped."""
 
+import os
 import re
 import sys
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from os import environ
 from typing import TYPE_CHECKING, NamedTuple, TextIO
 
 import click
@@ -28,6 +28,7 @@ class Styled(NamedTuple):
 
 
 Part = str | Styled
+NO_LABEL = Styled("", "")
 
 
 def printable(text: str) -> str:
@@ -65,12 +66,17 @@ class Terminal(Reporter):
 
     def paragraph(self, text: str) -> None:
         """Running text, wrapped for a terminal."""
-        import shutil
-        import textwrap
+        if text.strip():
+            self.remark(NO_LABEL, one_line(text), is_result=True)
 
-        width = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
-        for line in textwrap.wrap(one_line(text), width):
-            self.say(line)
+    def remark(self, label: Styled, text: str, *, indent: int = 0, is_result: bool = False) -> None:
+        """In a terminal, long text wraps below its own start. In a pipe it stays one line."""
+        stream, margin = sys.stdout if is_result else sys.stderr, indent + len(label.text)
+        first, *rest = _wrapped(text, stream, margin)
+        with self._mutex:
+            self._write(stream, [" " * indent, label, first])
+            for line in rest:
+                self._write(stream, [" " * margin, line])
 
     def json(self, value: object) -> None:
         import json
@@ -84,11 +90,7 @@ class Terminal(Reporter):
         """Aligned columns. With `clip`, a terminal gets the last one cut to its width."""
         cells = [[Styled(printable(part.text), part.style) for part in map(_styled, row)] for row in rows]
         widths = [max(_width(cell.text) for cell in column) for column in zip(*cells, strict=True)]
-        room = sys.maxsize
-        if clip and sys.stdout.isatty():
-            import shutil
-
-            room = max(shutil.get_terminal_size().columns - len(indent) - sum(w + 2 for w in widths[:-1]), 12)
+        room = _room(sys.stdout, len(indent) + sum(w + 2 for w in widths[:-1])) if clip else sys.maxsize
         for *row, last in cells:
             parts: list[Part] = [indent]
             for cell, width in zip(row, widths, strict=False):
@@ -99,10 +101,10 @@ class Terminal(Reporter):
             self.say(*parts)
 
     def note(self, text: str) -> None:
-        self.tell(Styled("note: ", "cyan"), text)
+        self.remark(Styled("note: ", "cyan"), text)
 
     def warn(self, text: str) -> None:
-        self.tell(Styled("warning: ", "bold yellow"), text)
+        self.remark(Styled("warning: ", "bold yellow"), text)
 
     def fail(self, error: ClawhubError, subject: str | None = None) -> None:
         """Report an error, about `subject` if given, and make the exit code say so."""
@@ -112,9 +114,11 @@ class Terminal(Reporter):
 
             for line in "".join(traceback.format_exception(error)).splitlines():
                 self.tell(Styled(line, "dim"))
-        self.tell(Styled("error: ", "bold red"), f"{subject}: " if subject else "", error.message)
+        self.remark(
+            Styled("error: ", "bold red"), f"{subject}: {error.message}" if subject else error.message
+        )
         if error.hint:
-            self.tell(Styled("  hint: ", "cyan"), error.hint)
+            self.remark(Styled("  hint: ", "cyan"), error.hint)
 
     def reject(self, error: click.ClickException) -> None:
         """Report a command line that click could not parse."""
@@ -130,7 +134,13 @@ class Terminal(Reporter):
         if not self.is_interactive:
             return False
         sys.stdout.flush()
-        print(f"{printable(question)} [y/N] ", end="", file=sys.stderr, flush=True)
+        print(
+            *_wrapped(f"{question} [y/N]", sys.stderr, margin=1),
+            sep="\n",
+            end=" ",
+            file=sys.stderr,
+            flush=True,
+        )
         return sys.stdin.readline().strip().lower() in ("y", "yes")
 
     def require_consent(self, question: str, *, yes: bool) -> None:
@@ -153,7 +163,7 @@ class Terminal(Reporter):
             yield advance
 
     def _write(self, stream: TextIO, parts: Iterable[Part]) -> None:
-        colour = stream.isatty() and not environ.get("NO_COLOR") and environ.get("TERM") != "dumb"
+        colour = stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
         line = "".join(_render(_styled(part), colour) for part in parts)
         paused: AbstractContextManager[None] = self._bars.paused() if self._bars else nullcontext()
         with self._mutex, paused:
@@ -170,6 +180,25 @@ def _render(part: Styled, colour: bool) -> str:
     if not (colour and part.style and text):
         return text
     return f"\x1b[{';'.join(str(_STYLES[word]) for word in part.style.split())}m{text}\x1b[0m"
+
+
+def _room(stream: TextIO, margin: int) -> int:
+    """The columns that are left beside `margin`. A pipe has no limit."""
+    if not stream.isatty():
+        return sys.maxsize
+    return max((os.get_terminal_size(stream.fileno()).columns or 80) - margin, 12)
+
+
+def _wrapped(text: str, stream: TextIO, margin: int = 0) -> list[str]:
+    """Break between words, but never inside a `command`, which may be copied."""
+    text, room = printable(text), _room(stream, margin)
+    if len(text) <= room:
+        return [text]
+    import textwrap
+
+    glued = re.sub("`[^`]*`", lambda command: command[0].replace(" ", "\0"), text)
+    lines = textwrap.wrap(glued, room, break_long_words=False, break_on_hyphens=False)
+    return [line.replace("\0", " ") for line in lines] or [""]
 
 
 def _width(text: str) -> int:

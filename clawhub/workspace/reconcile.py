@@ -92,7 +92,7 @@ class _Comparison:
         elif base is None:
             self.conflicts[path] = "you edited it, and its original cannot be had for a merge"
         elif (merged := merge(base, mine, new.content)) is None:
-            self.conflicts[path] = "your edit and the release's overlap"
+            self.conflicts[path] = "you and the release changed the same lines"
         else:
             self.patch.merged.append(path)
             self.replace(path, File(merged))

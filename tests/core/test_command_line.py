@@ -61,6 +61,18 @@ def test_a_terminal_gets_a_progress_bar_and_a_pipe_does_not(notes, clawhub):
     assert "\x1b" not in clawhub("update", "--all").err
 
 
+def test_a_terminal_gets_messages_wrapped_between_words_and_commands_whole(notes, clawhub):
+    slug = "a-skill-with-a-name-that-is-rather-too-long-for-a-line"
+    shown = clawhub.in_terminal("install", slug, env={"TERM": "dumb"}, columns=80, code=1).splitlines()
+    assert shown == [
+        f"error: {slug}:",
+        f"       {notes.url} has no skill",
+        f"       {slug}",
+        "  hint: look for it with",
+        f"        `clawhub search {slug}`",
+    ]
+
+
 def test_a_c_locale_and_a_chinese_folder_change_nothing(registry, clawhub, home):
     registry.add("notes", "1.0.0", {"SKILL.md": skill_md("notes"), "参考/说明 一.md": "袜子"})
     work = home / "我的 工作区"

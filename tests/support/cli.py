@@ -5,6 +5,7 @@ import os
 import pty
 import subprocess
 import sys
+import termios
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -49,9 +50,10 @@ class Program:
         assert code in (None, process.returncode), f"exit {process.returncode}\n{out}\n{err}"
         return Result(process.returncode, out, err)
 
-    def in_terminal(self, *args, typing="", code=0, **options):
+    def in_terminal(self, *args, typing="", code=0, columns=1000, **options):
         """Run on a pseudo-terminal, and return all that it showed."""
         ours, theirs = pty.openpty()
+        termios.tcsetwinsize(theirs, (24, columns))
         process = self.start(*args, stdin=theirs, stdout=theirs, stderr=theirs, **options)
         os.close(theirs)
         os.write(ours, typing.encode())
