@@ -7,14 +7,12 @@ from collections.abc import Iterator, Mapping
 
 from msgspec import Struct
 
+from clawhub.audit.credentials import Hit, find_credentials, is_key_store, is_placeholder, long_words
 from clawhub.errors import IntegrityError
 from clawhub.skill.files import MAX_SKILL_BYTES, MAX_SKILL_FILES, Files
 
 KnownSecrets = Mapping[str, str]
 """The user's own secret values, each with words for where it is kept."""
-
-_Hit = tuple[int, str, bytes]
-"""Where in the text, what it is, and the value."""
 
 # What it is, the prefixes that it starts with, and a pattern for the rest.
 _TOKENS = (
@@ -67,30 +65,8 @@ _SHAPES = (
     ),
 )
 
-_PLACEHOLDER = re.compile(
-    r"(?i)(?-i:[Yy]our|YOUR|xxxx|XXXX)|placeholder|change.?me|replace.?(me|with|this)|redacted"
-    r"|goes.?here|[-_ ]here$|\*\*\*|\.\.\.|…|\$\{|\$\(|\{\{|^[<\[{%].*[>\]}%]$|(?-i:^\$[A-Z_]+$)"
-    r"|^(my|the|a|test)?[-_ ]?(api|access|app)?[-_ ]?(key|token|secret|pass(word)?)$"
-    r"|^(true|false|null|none|todo|string|required|optional|not.?needed|\w+-local|lm.?studio)$"
-)
 # Harmless in a skill. In the user's own config, even such a value is taken to be in use.
 _ILLUSTRATION = re.compile(r"(?i:example|dummy|sample|insert)|0{12}|^[A-Z]+(_[A-Z]+)+$")
-_SECRET_NAME = (
-    r"(?:pass(?:word|wd|phrase)|(?<![a-z])(?:pass|pwd|pat)|secret|token|credentials?|authorization|cookie"
-    r"|(?:api|access|private|secret|auth|app|license|encryption|signing|master)[-_]?key)"
-)
-_SETTING = (
-    rf"""(?i){_SECRET_NAME}["']?[ \t]*[:=][ \t]*(?:"([^"\n]{{1,4096}})"|'([^'\n]{{1,4096}})'|([^\s"',]+))"""
-)
-_URL_PASSWORD = r"://[^\s:/@\"']{0,100}:([^\s/@\"']{6,200})@(?!localhost|127\.|[\w.-]*example)[\w-]+\."
-
-_KEY_STORE = re.compile(r"(?i).*\.(p12|pfx|jks|keystore|kdbx)|id_(rsa|dsa|ecdsa|ed25519)")
-_CREDENTIALS_FILE = re.compile(
-    r"(?i)(.*[-_.])?(credentials?|creds|secrets?|tokens?|passwords?|auth|service[-_]?account)"
-    r"([-_.].*)?\.(json5?|ya?ml|toml|ini|cfg|conf|txt|properties)"
-    r"|credentials|secrets|env|.*\.env|env\.(local|prod|production)|(openclaw|clawdbot)\.json"
-)
-_SETTINGS_FILE = re.compile(r"(?i).*\.(json5?|ya?ml|toml|ini|cfg|conf|properties)")
 
 
 class Secret(Struct, frozen=True):
@@ -105,41 +81,16 @@ def find_secrets(files: Files, known: KnownSecrets) -> list[Secret]:
     """Search text, binary and UTF-16 files, and the members of zips. A value is reported once per file."""
     found = []
     for path, content in _with_zip_members(files):
-        name = path.rpartition("/")[2]
         seen: list[bytes] = []
         # Without its NUL bytes, ASCII in UTF-16 or UTF-32 of either byte order is plain ASCII.
         for text in (content, content.replace(b"\0", b"")) if b"\0" in content else (content,):
-            for position, kind, value in _hits(name, text, known):
+            for position, kind, value in _hits(path, text, known):
                 if not any(value in other or other in value for other in seen):
                     seen.append(value)
                     found.append(Secret(path, text.count(b"\n", 0, position) + 1, kind, _id(path, value)))
-        if not seen and _KEY_STORE.fullmatch(name) and len(content) > 100:
+        if not seen and is_key_store(path) and len(content) > 100:
             found.append(Secret(path, 1, "a file of private keys", _id(path, content)))
     return sorted(found, key=lambda secret: (secret.path, secret.line))
-
-
-def secrets_in_settings(settings: object, where: str, trail: tuple[str, ...] = ()) -> dict[str, str]:
-    """The values in a config or an environment that their names mark as secret."""
-    if isinstance(settings, dict | list):
-        items = settings.items() if isinstance(settings, dict) else enumerate(settings)
-        return {
-            value: place
-            for key, item in items
-            for value, place in secrets_in_settings(item, where, (*trail, str(key))).items()
-        }
-    if not isinstance(settings, str) or not trail:
-        return {}
-    value = settings.strip().removeprefix("Bearer ")
-    name = next((key for key in reversed(trail) if not key.isdecimal()), "")
-    is_secret = re.search(rf"(?i){_SECRET_NAME}s?$|_key$", name) and name != "PWD"
-    if password := re.search(_URL_PASSWORD, value):
-        value, is_secret = password[1], True
-    elif "env" in trail or name.lower().endswith("key"):
-        is_secret = is_secret or (re.fullmatch(r"[\w+=-]{24,}", value) and _looks_random(value))
-    is_path = re.fullmatch(r"[~.]?/.*\.\w+", value)
-    if is_secret and len(value) >= 8 and not (is_path or _PLACEHOLDER.search(value[:80])):
-        return {value: f"the value of {'.'.join(trail)} in {where}"}
-    return {}
 
 
 def _with_zip_members(files: Files) -> Iterator[tuple[str, bytes]]:
@@ -158,16 +109,16 @@ def _unzip(content: bytes) -> Files:
         return {}
 
 
-def _hits(name: str, text: bytes, known: KnownSecrets) -> Iterator[_Hit]:
+def _hits(path: str, text: bytes, known: KnownSecrets) -> Iterator[Hit]:
     for value, place in known.items():
         for spelling in _spellings(value):
             if (position := text.find(spelling)) >= 0:
                 yield position, place, spelling
                 break
-    for hit in (*_tokens(text), *_credentials(name, text)):
-        # Only the start counts: in a long key, one of the words would turn up by chance.
-        start = hit[2][:80].decode(errors="replace")
-        if not (_PLACEHOLDER.search(start) or _ILLUSTRATION.search(start)):
+    words = long_words(text)
+    for hit in (*_tokens(text, b" ".join(words.values())), *find_credentials(path, text, words)):
+        value = hit[2][:80].decode(errors="replace")
+        if not (is_placeholder(value) or _ILLUSTRATION.search(value)):
             yield hit
 
 
@@ -178,11 +129,11 @@ def _spellings(value: str) -> set[bytes]:
     return {each.encode(encoding, "replace") for each in (value, escaped) for encoding in encodings}
 
 
-def _tokens(text: bytes) -> Iterator[_Hit]:
+def _tokens(text: bytes, words: bytes) -> Iterator[Hit]:
     """Looking for the fixed text first spares compiling nearly all of the patterns."""
     for kind, prefixes, rest in _TOKENS:
         for prefix in prefixes.split():
-            if prefix.encode() in text:
+            if prefix.encode() in words:
                 for match in re.finditer((re.escape(prefix) + rest).encode(), text):
                     if _starts_a_word(text, match.start()):
                         yield match.start(), kind, match[0]
@@ -195,33 +146,6 @@ def _starts_a_word(text: bytes, position: int) -> bool:
     """`risk-...` holds no key, but `\\nsk-...` in a string and `%3Dsk-...` in a URL do."""
     before = text[max(position - 3, 0) : position]
     return not before[-1:].isalnum() or before[-2:-1] == b"\\" or before[:1] == b"%"
-
-
-def _credentials(name: str, text: bytes) -> Iterator[_Hit]:
-    """Passwords have no telltale shape, so the file's name decides how much it takes to count as one."""
-    if b"@" in text:
-        for match in re.finditer(_URL_PASSWORD.encode(), text):
-            if _looks_random(match[1].decode(errors="replace")):
-                yield match.start(), "a password in an address", match[1]
-    is_for_credentials = _CREDENTIALS_FILE.fullmatch(name)
-    if not (is_for_credentials or _SETTINGS_FILE.fullmatch(name)):
-        return
-    for match in re.finditer(_SETTING.encode(), text):
-        value = match[1] or match[2] or match[3]
-        if len(value) >= 6 if is_for_credentials else _looks_random(value.decode(errors="replace")):
-            yield match.start(), "a credential", value
-    if is_for_credentials and (lone := re.fullmatch(rb"\W*+([\w.+/=-]{16,})\s*", text)):
-        yield lone.start(1), "a credential", lone[1]
-
-
-def _looks_random(value: str) -> bool:
-    """Unlike a word, a sentence, a path, an address or a version."""
-    is_mixed = re.search(r"\d", value) and re.search(r"[A-Za-z]", value)
-    return (
-        bool(is_mixed)
-        and len(value) >= 8
-        and not re.search(r"\s|://|^[~^./>]|^v?\d+\.\d+\.|^0x.{40}$", value)
-    )
 
 
 def _id(path: str, value: bytes) -> str:

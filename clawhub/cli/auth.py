@@ -18,10 +18,14 @@ if TYPE_CHECKING:
 @click.option("--token", metavar="TOKEN", help="Log in with a token; - reads it from stdin.")
 @click.option("--label", default="CLI device login", help="A name for the new token on the website.")
 @click.option("--no-browser", "--device", is_flag=True, hidden=True, expose_value=False)
-def login(env: "Environment", token: str | None, label: str) -> None:
+@dry_run_option
+def login(env: "Environment", token: str | None, label: str, dry_run: bool) -> None:
     """Log in to a registry, and make it the default."""
     from clawhub.ops import auth
 
+    if dry_run:
+        ui.say(f"Would log in to {env.location}, and make it the default")
+        return
     if token == "-":
         token = click.prompt("Token", hide_input=True, err=True) if ui.is_interactive else sys.stdin.read()
     elif token is None:
@@ -63,11 +67,16 @@ def whoami(env: "Environment", as_json: bool) -> None:
 
 
 @command()
-def token(env: "Environment") -> None:
+@json_option
+def token(env: "Environment", as_json: bool) -> None:
     """Print the registry's token."""
     from clawhub.ops import auth
 
-    ui.say(auth.current_token(env))
+    secret = auth.current_token(env)
+    if as_json:
+        ui.json({"token": secret, "registry": env.location})
+    else:
+        ui.say(secret)
 
 
 auth_group = Group("auth", [login, logout, whoami, token], help="The commands above, under their other name.")

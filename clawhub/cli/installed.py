@@ -105,6 +105,8 @@ def lock(env: "Environment", repair: bool, dry_run: bool, as_json: bool) -> None
         ui.say(f"There is no lock in {env.workdir}")
     else:
         ui.say(f"{'Would repair' if dry_run else 'Repaired'} {result.path}: {contents}")
+        if result.from_origins:
+            ui.warn(f"any pin or range is lost, as its entry was, for {', '.join(result.from_origins)}")
         if result.backup:
             ui.tell(f"The damaged file is kept as {result.backup}")
             ui.tell("`clawhub install` brings the folders in line with the lock.")

@@ -113,7 +113,8 @@ def audit(env: "Environment", targets: tuple[str, ...], as_json: bool) -> None:
             )
         for finding in result.findings:
             ui.say("  ", *finding_parts(finding))
-            ui.say(Styled(f"    {finding.excerpt}", "dim"))
+            if finding.excerpt:
+                ui.say(Styled(f"    {finding.excerpt}", "dim"))
     show_errors([(result.name, result.error) for result in results if result.error])
     if not as_json:
         findings = count(sum(len(result.findings) for result in results), "finding")

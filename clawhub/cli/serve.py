@@ -129,9 +129,15 @@ def add(env: "Environment", folder: str, owner: str, label: str, dry_run: bool, 
     """Make a token that publishes as OWNER, and print it once."""
     from clawhub.ops.serve import add_server_token
 
+    if not env.path(folder).exists():
+        ui.note(f"{env.path(folder)} does not exist yet, so this starts a new registry")
     made = add_server_token(env, folder, owner, label=label, dry_run=dry_run)
     if as_json:
-        ui.json({"id": made.token.id, "owner": made.token.owner, "token": made.secret} if made else None)
+        ui.json(
+            {"id": made.token.id, "owner": made.token.owner, "token": made.secret}
+            if made
+            else {"dryRun": True}
+        )
     elif made:
         ui.say(made.secret)
         ui.tell(f"Token {made.token.id} publishes as @{made.token.owner}. It cannot be shown again.")

@@ -103,6 +103,8 @@ def finish_install(
     if with_tools:
         if dry_run and len(written) < len(folders):
             ui.note("the tools of a skill are planned once it is installed")
+            if not written:
+                return Finish(json, ok)
         report = attempt(lambda: _carry_out(env, plan_tools(env, written), yes=yes, dry_run=dry_run))
         if isinstance(report, ClawhubError):
             ui.fail(report)

@@ -104,7 +104,7 @@ class OpenClaw:
 
     def resolve(self, path: str) -> Path:
         """A path as OpenClaw reads it: relative to the current folder, not to the config file."""
-        return self._absolute(path.strip(), self.home)
+        return self._absolute(path.replace("\0", "").strip(), self.home)
 
     @cached_property
     def agents(self) -> dict[str, dict[str, Any]]:
@@ -178,7 +178,7 @@ class OpenClaw:
         return self._path_setting(self.environ.get(name))
 
     def _path_setting(self, value: object) -> Path | None:
-        return self.resolve(value.replace("\0", "")) if isinstance(value, str) and value.strip() else None
+        return self.resolve(value) if isinstance(value, str) and value.strip() else None
 
     def _absolute(self, path: str, home: Path) -> Path:
         if path == "~" or path.startswith(("~/", "~\\")):

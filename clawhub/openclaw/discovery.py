@@ -13,7 +13,7 @@ from clawhub.openclaw.roots import Root, read_object
 from clawhub.openclaw.settings import Limits
 from clawhub.openclaw.verdict import Reason, SkillStatus, State
 from clawhub.skill.digest import locale_sorted
-from clawhub.skill.files import SKILL_FILE, find_skill_file
+from clawhub.skill.files import SKILL_FILE, SOURCE_ORIGIN_FILE, find_skill_file
 from clawhub.skill.metadata import parse_skill
 
 _MAX_DEPTH = 6
@@ -75,7 +75,7 @@ def _refuse_file(folder: str, path: str, max_bytes: int, hard_links: bool) -> tu
 
 def _source_slug(folder: str) -> str | None:
     """The name under which `openclaw skills install` took the skill from git or a folder."""
-    slug = read_object(f"{folder}/.openclaw/source-origin.json").get("slug")
+    slug = read_object(f"{folder}/{SOURCE_ORIGIN_FILE}").get("slug")
     return slug.strip() if isinstance(slug, str) else None
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from clawhub.audit.names import check_name
 from clawhub.audit.scan import Finding, scan
@@ -12,9 +13,12 @@ from clawhub.ops.arguments import several
 from clawhub.ops.environment import Environment
 from clawhub.ops.installing.offers import channels_of
 from clawhub.ops.installing.trust import malicious, request_verdicts
+from clawhub.skill.files import Files
 from clawhub.skill.folder import is_content, read_folder
 from clawhub.skill.receipt import tool_files
-from clawhub.skill.release import Verdict
+from clawhub.skill.release import WARNINGS, Verdict
+from clawhub.workspace.edits import Baseline
+from clawhub.workspace.origin import read_origin
 from clawhub.workspace.workspace import Skill, Workspace
 
 
@@ -30,7 +34,7 @@ class Audit(Struct):
     @property
     def ok(self) -> bool:
         grave = any(finding.severity == "high" for finding in self.findings)
-        return not (grave or self.error or self.verdict in ("malicious", "suspicious"))
+        return not (grave or self.error or self.verdict in WARNINGS)
 
 
 def audit_skills(env: Environment, targets: Iterable[str] = ()) -> list[Audit]:
@@ -68,9 +72,30 @@ def _read(target: Skill | Path) -> Audit:
     else:
         result = Audit(target.name, target)
     downloaded = tool_files(result.folder)
-    files = attempt(read_folder, result.folder, lambda path: is_content(path) and path not in downloaded)
+    files = attempt(
+        read_folder,
+        result.folder,
+        lambda path: is_content(path) and path not in downloaded,
+        linked_files=True,
+    )
     if isinstance(files, ClawhubError):
         result.error = files
     else:
-        result.findings = scan(files) + check_name(result.folder.name)
+        result.findings = _discreet(scan(files), files, result.folder) + check_name(result.folder.name)
     return result
+
+
+def _discreet(findings: list[Finding], files: Files, folder: Path) -> list[Finding]:
+    """An audit ends up in CI logs, so it quotes nothing that may be the user's secret."""
+    origin = read_origin(folder) if findings else None
+
+    def is_quotable(path: str) -> bool:
+        if origin and origin.files is not None:
+            return Baseline.of(origin).delivered(path, files[path])
+        from clawhub.audit.secrets import find_secrets
+
+        is_private = "/." in f"/{path}" or (folder / path).is_symlink()
+        return not (is_private or find_secrets({path: files[path]}, {}))
+
+    quotable = set(filter(is_quotable, {finding.path for finding in findings}))
+    return [finding if finding.path in quotable else replace(finding, excerpt="") for finding in findings]

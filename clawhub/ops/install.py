@@ -4,15 +4,15 @@ from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
-from clawhub.errors import ClawhubError, UsageError
-from clawhub.ops.arguments import several
+from clawhub.errors import ClawhubError
 from clawhub.ops.environment import Environment
 from clawhub.ops.installing.batch import Batch
 from clawhub.ops.installing.offers import Channel, Policy, channel_of, find_offer, locked_offer
+from clawhub.ops.installing.requests import label, parse_requests
 from clawhub.ops.installing.target import Options, Target, minimum_age
 from clawhub.ops.report import Outcome, Report
 from clawhub.skill.ref import Requirement, Selector, SkillRef
-from clawhub.skill.source import GitRepository, LocalPath, Request, SkillsSh, parse_request
+from clawhub.skill.source import GitRepository, LocalPath, Request, SkillsSh
 from clawhub.workspace.manifest import read_manifest
 from clawhub.workspace.workspace import Skill
 
@@ -35,38 +35,24 @@ def install(
 
     A skill that fails is reported in its outcome, and the others go on.
     """
-    requests = with_version([parse_request(text) for text in several(skills)], version)
     listed = read_manifest(env.path(manifest)) if manifest else None
+    requests = parse_requests(skills, version, listed.requests if listed else ())
     options = Options(
         force=force,
         allow_suspicious=allow_suspicious,
         frozen=frozen,
         deps=deps,
+        missing_deps=not frozen,
         policy=Policy(minimum_age(env, min_age, listed.min_age if listed else None), unverified),
         dry_run=dry_run,
     )
     if listed and not listed.requests:
         env.reporter.warn(f"{manifest} names no skills")
-    requests += listed.requests if listed else []
     env.workspace.refresh()
     with Batch(env, "install", options) as batch:
-        jobs = ((_label(request), partial(decide, env, request, options)) for request in requests)
+        jobs = ((label(request), partial(decide, env, request, options)) for request in requests)
         batch.plan(jobs, label="Installing")
         return batch.commit()
-
-
-def with_version(requests: list[Request], version: str | None) -> list[Request]:
-    """Apply the official `--version` flag."""
-    if version is None:
-        return requests
-    match requests:
-        case [Requirement(ref, selector)] if not selector:
-            return [Requirement(ref, Selector.parse(version))]
-    raise UsageError("--version goes with one registry skill that names no version itself")
-
-
-def _label(request: Request) -> str:
-    return str(request.without_credentials() if isinstance(request, GitRepository) else request)
 
 
 def decide(env: Environment, request: Request, options: Options) -> Target | Outcome:
@@ -100,7 +86,7 @@ def decide_installed(
     )
     if fits and not afresh:
         return keep(env, skill, constraint, force=options.force)
-    wanted = selector or entry.selector
+    wanted = selector or Selector.parse(constraint or "")
     ref = SkillRef(skill.ref.slug, skill.ref.owner or request.ref.owner)
     offer = find_offer(env, channel_of(env, skill), ref, wanted, options.policy)
     target = Target(skill, offer, constraint)
@@ -127,7 +113,7 @@ def pinned_error(skill: Skill) -> ClawhubError:
 
 def _constraint(skill: Skill, selector: Selector) -> str | None:
     """An exact version leaves the remembered bound alone, unless it breaks it."""
-    if selector.tag or selector.range:
+    if selector.tag or selector.range or selector.is_unbounded:
         return selector.constraint
     is_broken = selector.version and not skill.entry.selector.allows(selector.version)
     return None if is_broken else skill.entry.constraint

@@ -1,15 +1,18 @@
 """Checking an author's skills without asking any registry."""
 
+import json
 import re
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
 
 from clawhub import fs
 from clawhub.audit import lint as checks
+from clawhub.audit.credentials import secrets_in_settings
 from clawhub.audit.lint import WAIVER_FILE, Issue
-from clawhub.audit.secrets import KnownSecrets, secrets_in_settings
+from clawhub.audit.secrets import KnownSecrets
 from clawhub.errors import ClawhubError, UsageError, attempt
 from clawhub.ops.arguments import several
 from clawhub.ops.environment import Environment
@@ -58,8 +61,14 @@ def lint(
 
 def known_secrets(env: Environment) -> KnownSecrets:
     """The secrets that this user has given to OpenClaw, to the shell and to us."""
+    stored: dict[str, str] = {}
+    for pattern in ("agents/*/agent/auth-profiles.json", "credentials/*.json"):
+        for path in env.openclaw.state.glob(pattern):
+            with suppress(OSError, ValueError, RecursionError):
+                stored |= secrets_in_settings({"credentials": json.loads(path.read_bytes())}, env.short(path))
     return (
-        secrets_in_settings(env.openclaw.variables, "your environment")
+        stored
+        | secrets_in_settings(env.openclaw.variables, "your environment")
         | secrets_in_settings(env.openclaw.config, "your OpenClaw config")
         | secrets_in_settings({"token": env.logins.token(env.logins.registry or "")}, "your login")
     )

@@ -151,7 +151,9 @@ def _post(env: Environment, purpose: str, *path: str, body: Json, **options: Any
 def _call(env: Environment, purpose: str, method: str, *path: str, **options: Any) -> Json:
     api = server_api(env, purpose)
     require_login(env)
-    return api.call(Json, method, *path, is_read=False, **options)
+    if method == "GET":
+        return api.call(Json, method, *path, is_read=False, **options)
+    return api.change(method, *path, **options)
 
 
 def _present(fields: Json) -> Json:

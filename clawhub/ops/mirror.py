@@ -178,7 +178,11 @@ class _Run:
         self.outcomes.append(outcome)
         self._done[str(ref), job.version] = outcome
         self._renamed += [_Wish(wish.source, ref)] if ref.slug != wish.ref.slug else []
-        return [_Wish(wish.source, need, needed_by=ref) for need in needs(skill_file) if not wish.is_locked]
+        return [
+            _Wish(wish.source, need.ref, need.selector, needed_by=ref)
+            for need in needs(skill_file)
+            if not wish.is_locked
+        ]
 
 
 def _narrowed(wish: _Wish, source: Registry) -> SkillRef:

@@ -87,7 +87,7 @@ def _plan(planner: Planner, step: PublishStep, holder: str | None, is_forced: bo
             step = replace(step, installed=replace(installed, paths=frozenset(original.hashes)))
     doubts = []
     if selection.hidden_by:
-        doubts.append(f"{selection.hidden_by} keeps it out of git")
+        doubts.append(f"{selection.hidden_by} ignores it")
     if installed and is_own and standing.latest not in (None, installed.version):
         doubts.append(
             f"it is based on {installed.version}, so it would undo the changes up to {standing.latest}"

@@ -12,7 +12,7 @@ from clawhub.ops.environment import Environment
 from clawhub.skill.version import version_key
 from clawhub.workspace.lock import Entry, Lock, NewerLockError, lock_path, read_lock, write_lock
 from clawhub.workspace.origin import entry_for
-from clawhub.workspace.salvage import salvage
+from clawhub.workspace.salvage import has_conflict, salvage
 from clawhub.workspace.transaction import acquire
 
 
@@ -24,6 +24,8 @@ class Repair(Struct, frozen=True):
     pinned: list[str]
     backup: Path | None = None
     """The damaged lock, as it was."""
+    from_origins: list[str] = []
+    """The skills of which nothing could be read, so that any pin or range of theirs is lost."""
 
 
 def repair_lock(env: Environment, *, dry_run: bool = False) -> Repair:
@@ -37,30 +39,32 @@ def repair_lock(env: Environment, *, dry_run: bool = False) -> Repair:
             raise
         except FormatError as error:
             damage = error.message
-        backup = None
+        backup, from_origins = None, list[str]()
         if damage:
             damaged = path.read_bytes() if path.exists() else b""
             # PowerShell saves UTF-16; with its NUL bytes gone, the ASCII of a lock reads again.
-            lock = _rebuild(env, damaged.replace(b"\0", b"").decode(errors="ignore"))
+            lock, from_origins = _rebuild(env, damaged.replace(b"\0", b"").decode(errors="ignore"))
             if damaged and not dry_run:
                 backup = workspace.local / f"lock-damaged-{time.time_ns()}.json"
                 fs.write_atomic(backup, damaged)
             if not dry_run and (damaged or path.exists() or list(lock)):
                 write_lock(workspace.workdir, lock)
-    return Repair(path, damage, {e.key: e.version for e in lock}, [e.key for e in lock if e.pinned], backup)
+    pinned = [entry.key for entry in lock if entry.pinned]
+    return Repair(path, damage, {entry.key: entry.version for entry in lock}, pinned, backup, from_origins)
 
 
-def _rebuild(env: Environment, text: str) -> Lock:
+def _rebuild(env: Environment, text: str) -> tuple[Lock, list[str]]:
     workspace = env.workspace
     read = {key: max(sides, key=_precedence) for key, sides in salvage(text).items()}
     keys = {entry.folder_name: key for key, entry in read.items()}
-    for name in workspace.folder_names():
+    # A merge conflict loses no entry: a skill that is on neither side was dropped on purpose.
+    for name in keys if has_conflict(text) else workspace.folder_names():
         key = keys.get(name, name)
         installed, entry = entry_for(key, workspace.skills_dir / name), read.get(key)
         if installed and (entry is None or entry.version in (None, installed.version)):
             kept = {k: v for k, v in entry.fields.items() if v} if entry else {}
             read[key] = installed.changed(**kept)
-    return Lock(read)
+    return Lock(read), sorted(read.keys() - keys.values())
 
 
 def _precedence(entry: Entry) -> tuple[bool, object]:

@@ -42,7 +42,8 @@ def restore(
         for outcome in batch.outcomes:
             verdict = verdicts.result().get(outcome.name)
             if verdict == "malicious":
-                batch.veto(outcome, malicious(env, workspace.find(outcome.name).ref, str(outcome.version)))
+                skill = workspace.find(outcome.name)
+                batch.veto(outcome, malicious(env, skill.ref, str(skill.entry.version)))
             elif isinstance(verdict, ClawhubError) and not outcome.error:
                 verdict.hint = "--offline restores from the cache without asking for scan verdicts"
                 batch.veto(outcome, verdict)

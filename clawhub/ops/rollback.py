@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from clawhub import fs
-from clawhub.errors import ClawhubError, ConflictError, NotFoundError, attempt
+from clawhub.errors import BlockedError, ClawhubError, ConflictError, NotFoundError, attempt
 from clawhub.ops.arguments import several
 from clawhub.ops.environment import Environment
 from clawhub.ops.report import Outcome, Report, commit
@@ -114,6 +114,9 @@ def _undo(
         workspace.lock.get(step.old_key) or os.path.lexists(workspace.skills_dir / folder_name(step.old_key))
     ):
         raise ClawhubError(f"its former name, {step.old_key}, is taken")
+    if restored and env.cache.warning(restored.ref, version := str(restored.version)) == "malicious":
+        hint = f"the files from before that change are in {saved}"
+        raise BlockedError(f"the registry has found {version} malicious", hint=hint)
     if (
         restored
         and current
@@ -124,7 +127,7 @@ def _undo(
 
     folder = workspace.skills_dir / folder_name(step.key)
     outcome = Outcome(step.old_key or step.key, "rolled-back", folder=folder)
-    outcome.version, outcome.previous = (entry.version if entry else None for entry in (restored, current))
+    outcome.version, outcome.previous = _version_in(saved, restored), _version_in(folder, current)
     change: Patch | Path | None = None
     if WHOLE in (*step.write, *step.remove):
         outcome.saved = _users_files(folder)
@@ -133,11 +136,17 @@ def _undo(
             raise ConflictError(cause, outcome.saved, hint=_FORCE_HINT)
         change = saved if os.path.lexists(saved) else Patch(remove=[WHOLE])
     elif step.moves_files:
-        change = _reverse_patch(env, folder, step, saved, force)
+        change = _reverse_patch(env, folder, backup, step, force)
         outcome.merged, outcome.saved = change.merged, change.saved
     undo = txn.stage(current, restored, change)
     undo.undoes = backup.journal.id, step.id
     return outcome, undo
+
+
+def _version_in(folder: Path, entry: Entry | None) -> str | None:
+    """After a `git pull`, the lock was ahead of the folder."""
+    origin = read_origin(folder) if entry else None
+    return origin.version if origin else entry.version if entry else None
 
 
 def _users_files(folder: Path) -> list[str]:
@@ -147,13 +156,15 @@ def _users_files(folder: Path) -> list[str]:
     return edits.modified + edits.added
 
 
-def _reverse_patch(env: Environment, folder: Path, step: Step, saved: Path, force: bool) -> Patch:
+def _reverse_patch(env: Environment, folder: Path, backup: Backup, step: Step, force: bool) -> Patch:
     """The same three-way comparison as an update's, from what the step wrote to what it replaced."""
     if folder.is_symlink() or not folder.is_dir():
         raise ClawhubError(f"{folder} is no longer a folder", hint="`clawhub install` restores it first")
-    entry = Entry(step.key, step.after or {})
+    entry, saved = Entry(step.key, step.after or {}), backup.files_of(step)
 
     def read(path: str) -> bytes | None:
+        if (merged := backup.merges_of(step) / path).is_file():
+            return merged.read_bytes()
         cached = env.cache.get(entry.ref.slug, entry.version or "", entry.digest or "")
         return as_installed(cached[1]).get(path) if cached else None
 

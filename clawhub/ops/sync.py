@@ -13,6 +13,7 @@ from clawhub.ops.arguments import several
 from clawhub.ops.environment import Environment
 from clawhub.ops.publishing.planner import PRIVATE, Draft, Planner, settle
 from clawhub.ops.publishing.publication import PublishOptions, PublishPlan, PublishStep, for_planned
+from clawhub.ops.publishing.standing import Standing
 from clawhub.parallel import local_work
 from clawhub.skill.local import find_skills, is_private, title_for
 from clawhub.skill.ref import SkillRef, slug_from
@@ -59,6 +60,9 @@ def _roots(env: Environment, named: list[Path]) -> list[Path]:
         if not root.is_dir():
             raise ClawhubError(f"there is no folder at {root}", hint="check --root")
     implied = [env.workdir, env.workspace.skills_dir]
+    if not named and _is_far(env) and find_skills([env.cwd]):
+        hint = f"say which you mean: `--root .`, or `--root {shlex.quote(str(env.workdir))}`"
+        raise ClawhubError(f"this folder holds skills, but the workdir is {env.workdir}", hint=hint)
     if named and _is_far(env) and env.workdir.resolve() not in map(Path.resolve, named):
         implied = []
     unique: dict[Path, Path] = {}
@@ -103,7 +107,7 @@ class _Sync:
             selection = select_files(step.folder)
             if selection.hidden_by:
                 hint = "`clawhub publish` publishes it after a yes"
-                return step.skipped("ignored", f"{selection.hidden_by} keeps it out of git", hint)
+                return step.skipped("ignored", f"{selection.hidden_by} ignores it", hint)
             step, draft = self._planner.read(replace(step, installed=installed), selection)
         return self._compare(step, draft)
 
@@ -123,11 +127,18 @@ class _Sync:
                 hint=f"if this is a revert, run `clawhub publish {path}`; "
                 "if the checkout is stale, update it (`git pull`)",
             )
-        if standing.state == "new" and self._is_unnamed:
-            doubt = f"it was never published, and you did not name {step.folder.parent} with --root"
-            step = replace(step, doubts=(doubt,))
+        if self._is_unnamed and (news := _never_published(step, standing)):
+            step = replace(step, doubts=(f"{news}, and you did not name {step.folder.parent} with --root",))
         if source := self._planner.options.source:
             bases = (self._env.workdir, self._env.cwd, *self._roots)
             base = next(filter(step.folder.is_relative_to, bases))
             step = replace(step, extra={"source": source.fields(step.folder.relative_to(base).as_posix())})
         return self._planner.prepare(step, draft, standing)
+
+
+def _never_published(step: PublishStep, standing: Standing) -> str | None:
+    """In an agent's workspace, a new file may be data that the skill saved."""
+    if standing.state == "new":
+        return "it was never published"
+    added = [] if step.installed else sorted(step.files.keys() - (standing.latest_paths or step.files))
+    return f"it has new files ({', '.join(added)})" if added else None

@@ -26,7 +26,9 @@ def uninstall(env: Environment, skills: Iterable[str], *, dry_run: bool = False)
         needed = [(s.name, needs_of(s.folder)) for s in workspace.skills() if going and s.name not in going]
         steps = []
         for skill in going.values():
-            dependents = [name for name, refs in needed if any(ref.slug == skill.ref.slug for ref in refs)]
+            dependents = [
+                name for name, needs in needed if any(need.ref.slug == skill.ref.slug for need in needs)
+            ]
             steps.append((_describe(skill, dependents), txn.stage(skill.entry, None, Patch(remove=[WHOLE]))))
         return Report(workspace.skills_dir, commit(txn, steps) + outcomes, dry_run)
 

@@ -6,9 +6,8 @@ from functools import partial
 from msgspec import Struct
 
 from clawhub.errors import AmbiguousError, ClawhubError, TooYoungError, UsageError
-from clawhub.ops.arguments import several
 from clawhub.ops.environment import Environment
-from clawhub.ops.install import decide_installed, keep, pinned_error, with_version
+from clawhub.ops.install import decide_installed, keep, pinned_error
 from clawhub.ops.installing.batch import Batch, Decide
 from clawhub.ops.installing.offers import (
     Channel,
@@ -19,12 +18,13 @@ from clawhub.ops.installing.offers import (
     find_offer,
     locked_offer,
 )
+from clawhub.ops.installing.requests import label, parse_requests
 from clawhub.ops.installing.target import Options, Target, minimum_age
 from clawhub.ops.installing.trust import malicious, request_verdicts
 from clawhub.ops.report import Outcome, Report
 from clawhub.parallel import attempt_all
 from clawhub.skill.ref import Requirement, Selector
-from clawhub.skill.source import Request, parse_request
+from clawhub.skill.source import Request
 from clawhub.workspace.backups import Backups
 from clawhub.workspace.workspace import Skill
 
@@ -53,7 +53,7 @@ def update(
     dry_run: bool = False,
 ) -> Report:
     """Update `skills`, or with None all that are not pinned. Edits are merged; a conflict changes nothing."""
-    requests = with_version([parse_request(text) for text in several(skills or ())], version)
+    requests = parse_requests(skills or (), version)
     options = Options(
         force=force,
         allow_suspicious=allow_suspicious,
@@ -144,13 +144,15 @@ def _look_up(env: Environment, requests: list[Request]) -> tuple[list[tuple[Skil
     missing = []
     for request in requests:
         name, selector = (
-            (request.ref, request.selector) if isinstance(request, Requirement) else (request, Selector())
+            (str(request.ref), request.selector)
+            if isinstance(request, Requirement)
+            else (label(request), Selector())
         )
         try:
-            skill = env.workspace.find(str(name))
+            skill = env.workspace.find(name)
             named[skill.name] = skill, selector
         except ClawhubError as error:
-            missing.append(Outcome.failure(str(name), error))
+            missing.append(Outcome.failure(name, error))
     return list(named.values()), missing
 
 
@@ -186,7 +188,7 @@ def _decide(env: Environment, skill: Skill, channel: Channel, options: Options) 
         return _skipped(skill, error.message)
     if _is_a_move(skill, offer):
         return Target(skill, offer, skill.entry.constraint)
-    stay = keep(env, skill, skill.entry.constraint)
+    stay = keep(env, skill, skill.entry.constraint, force=options.force)
     if isinstance(stay, Outcome) and offer.head and _is_above(offer.head, skill.entry.version):
         bound = skill.entry.constraint
         held_by = (
@@ -226,6 +228,8 @@ def _heed(env: Environment, skill: Skill, outcome: Outcome, verdict: str | Clawh
     version = str(skill.version_on_disk)
     if verdict == "malicious":
         outcome.error = malicious(env, skill.ref, version, installed=True)
+        if outcome.action == "updated":
+            outcome.error.hint = "it is replaced now; change any secret that it could read"
     elif isinstance(verdict, ClawhubError) and stays:
         outcome.error = outcome.error or verdict
     elif verdict == "suspicious" and stays:

@@ -7,9 +7,9 @@ from msgspec import Struct
 from clawhub.errors import ClawhubError, attempt
 from clawhub.ops.arguments import several
 from clawhub.ops.environment import Environment
-from clawhub.ops.installing.baseline import hashes_if_untouched
+from clawhub.ops.installing.baseline import generated_hashes, hashes_if_untouched
 from clawhub.skill.digest import content_digest, hash_files, tree_digest
-from clawhub.skill.files import with_lf
+from clawhub.skill.files import Hashes, with_lf
 from clawhub.skill.folder import read_folder
 from clawhub.workspace.edits import Baseline, Edits, find_edits
 from clawhub.workspace.workspace import Skill
@@ -54,16 +54,18 @@ def _compare(skill: Skill) -> Edits:
         if entry.digest not in (None, content_digest(origin.files)):
             raise ClawhubError("its origin record does not match the lock's digest")
         return find_edits(skill.folder, Baseline.of(origin))
-    if not _matches_a_whole_digest(skill):
+    hashes = _vouched_for(skill)
+    if hashes is None:
         raise ClawhubError("its files match no digest on record; `clawhub diff` names the differences")
-    return Edits([], [], [])
+    return find_edits(skill.folder, Baseline({**hashes, **generated_hashes(skill.folder)}))
 
 
-def _matches_a_whole_digest(skill: Skill) -> bool:
+def _vouched_for(skill: Skill) -> Hashes | None:
+    """The files that a digest of the whole folder covers, if it matches. Other tools record no more."""
     files = read_folder(skill.folder)
     readings = hash_files(files), hash_files({path: with_lf(content) for path, content in files.items()})
     if skill.entry.digest:
-        return skill.entry.digest in map(content_digest, readings)
+        return readings[0] if skill.entry.digest in map(content_digest, readings) else None
     if tree := skill.entry.fields.get("fileTreeSha256"):
-        return tree in map(tree_digest, readings)
-    return hashes_if_untouched(skill) is not None
+        return readings[0] if tree in map(tree_digest, readings) else None
+    return hashes_if_untouched(skill)

@@ -62,6 +62,13 @@ class Api:
         """`send`, with the JSON reply read as `shape`."""
         return self.decode(self.send(method, *path, **options), shape)
 
+    def change(self, method: str, *path: str, **options: Any) -> dict[str, Any]:
+        """A request that changes something. A proxy's sign-in page, with its 200, is no confirmation."""
+        reply = self.call(dict[str, Any], method, *path, is_read=False, **options)
+        if reply.get("ok") is False:
+            raise RegistryError(f"{self.location} declined: {reply.get('message') or 'it gave no reason'}")
+        return reply
+
     def decode(self, response: Response, shape: type[T]) -> T:
         try:
             return msgspec.json.decode(response.body, type=shape)

@@ -154,7 +154,7 @@ class HttpRegistry(Registry):
         return upload(self, publication)
 
     def set_tag(self, ref: SkillRef, tag: str, version: str) -> None:
-        self.api.send("POST", "skills", ref.slug, "tags", tag, json={**scope(ref), "version": version})
+        self.api.change("POST", "skills", ref.slug, "tags", tag, json={**scope(ref), "version": version})
 
     def set_deleted(
         self, ref: SkillRef, deleted: bool, *, version: str | None = None, reason: str | None = None
@@ -169,4 +169,4 @@ class HttpRegistry(Registry):
         fields = {"version": version, "reason": reason}
         body = {**scope(ref), **{name: value for name, value in fields.items() if value}}
         method = "DELETE" if deleted else "POST"
-        self.api.send(method, "skills", ref.slug, *path, json=body, repeatable=not version)
+        self.api.change(method, "skills", ref.slug, *path, json=body, repeatable=not version)

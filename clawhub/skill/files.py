@@ -20,6 +20,8 @@ GENERATED = frozenset({META_FILE, CARD_FILE})
 """Added by the registry, and free to change within one version."""
 
 RECORD_FOLDERS = (".clawhub", ".clawdhub")
+SOURCE_ORIGIN_FILE = ".openclaw/source-origin.json"
+"""OpenClaw's record of a skill that it installed from git or a folder."""
 # A shipped record would forge the skill's origin; a shipped .git could run code through its config.
 _NEVER_INSTALLED = frozenset({*RECORD_FOLDERS, ".git"})
 

@@ -14,12 +14,14 @@ def is_content(path: str) -> bool:
     return is_installable(path) and path.rpartition("/")[2] not in ("node_modules", "__pycache__")
 
 
-def read_folder(folder: Path, wanted: Callable[[str], bool] = is_content) -> dict[str, bytes]:
-    """The regular files whose paths, and whose folders' paths, are `wanted`. Links are not followed."""
+def read_folder(
+    folder: Path, wanted: Callable[[str], bool] = is_content, *, linked_files: bool = False
+) -> dict[str, bytes]:
+    """The files whose paths, and whose folders' paths, are `wanted`. No link to a folder is followed."""
     found = {
         path: entry
         for path, entry in fs.walk(folder, wanted)
-        if entry.is_file(follow_symlinks=False) and wanted(path)
+        if entry.is_file(follow_symlinks=linked_files) and wanted(path)
     }
     check_size([entry.stat().st_size for entry in found.values()])
     return {path: fs.read_bytes(entry.path) for path, entry in found.items()}

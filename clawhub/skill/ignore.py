@@ -21,6 +21,12 @@ A rule about a folder says nothing of what is in it: as git does, ask about each
 # Ending each rule and each path with a character that no name holds confines a rule to the path itself.
 _END = "\0"
 _TRAILING_SPACES = re.compile(r"(?<!\\) +$")
+# Git knows these by name, as in `[[:digit:]]`, and pathspec does not.
+_CLASSES = {
+    "alnum": "0-9A-Za-z", "alpha": "A-Za-z", "blank": " \t", "cntrl": "\x01-\x1f", "digit": "0-9",
+    "graph": '"-~!', "lower": "a-z", "print": " -~", "punct": ":-@!-.[-`{-~", "space": " \t-\r",
+    "upper": "A-Z", "xdigit": "0-9A-Fa-f",
+}  # fmt: skip
 
 
 def is_always_hidden(name: str) -> bool:
@@ -33,6 +39,7 @@ def compile_rules(*contents: bytes, exact_case: bool = False) -> Rules:
     """Join ignore files into one test, in which the last rule to match decides."""
     fold = str if exact_case else _fold
     lines = (line for content in contents for line in content.decode("utf-8-sig", "replace").split("\n"))
+    lines = (re.sub(r"\[:(\w+):]", lambda name: _CLASSES.get(name[1], name[0]), line) for line in lines)
     rules = [rule for line in map(fold, lines) for rule in _compile(line.removesuffix("\r"))][::-1]
 
     def verdict(path: str) -> bool | None:

@@ -49,13 +49,15 @@ class Selector(Struct, frozen=True):
     version: str | None = None
     tag: str | None = None
     range: str | None = None
+    is_unbounded: bool = False
+    """Written as `*`: no preference, and no earlier bound is to hold either."""
 
     @classmethod
     def parse(cls, text: str) -> Self:
         """Read `1.2.0`, `==1.2.0`, a tag, or a range."""
         text = text.strip()
         if text in ("", "*"):
-            return cls()
+            return cls(is_unbounded=bool(text))
         from clawhub.skill.version import Range, parse_version
 
         exact = text.removeprefix("==").strip()

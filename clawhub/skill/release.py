@@ -12,6 +12,7 @@ from clawhub.skill.ref import SkillRef
 
 Verdict = Literal["clean", "suspicious", "malicious", "pending", "unscanned", "gone"]
 """`pending`: a scan is due. `unscanned`: none is. `gone`: the registry no longer has the version."""
+WARNINGS: tuple[Verdict, ...] = ("suspicious", "malicious")
 
 
 class Release(Struct, frozen=True, dict=True):

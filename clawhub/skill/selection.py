@@ -8,7 +8,14 @@ from msgspec import Struct
 
 from clawhub import fs
 from clawhub.errors import ClawhubError, FormatError
-from clawhub.skill.files import GENERATED, META_FILE, RECORD_FOLDERS, SKILL_FILE, find_skill_file
+from clawhub.skill.files import (
+    GENERATED,
+    META_FILE,
+    RECORD_FOLDERS,
+    SKILL_FILE,
+    SOURCE_ORIGIN_FILE,
+    find_skill_file,
+)
 from clawhub.skill.ignore import IGNORE_FILES, compile_rules, is_always_hidden
 from clawhub.skill.local import is_private, is_skill
 from clawhub.skill.receipt import tool_files
@@ -29,6 +36,8 @@ class Selection(Struct, frozen=True):
     def read(self) -> dict[str, bytes]:
         """Refuses before reading if the registry would, so that no huge file is ever loaded."""
         for path, reason in layout_problems(self.sizes):
+            if why := self.left_out.get(path):
+                raise ClawhubError(f"{path} is {why}, and {reason}")
             raise ClawhubError(f"{path}: {reason}", hint="mend it, or name the file in .clawhubignore")
         return {path: fs.read_bytes(f"{self.folder}/{path}") for path in self.sizes}
 
@@ -52,12 +61,12 @@ def select_files(folder: Path) -> Selection:
 
 def has_install_record(folder: Path) -> bool:
     """Whether a package manager or a registry's download has left its mark here, readable or not."""
-    marks = (META_FILE, *(f"{records}/origin.json" for records in RECORD_FOLDERS))
+    marks = (META_FILE, SOURCE_ORIGIN_FILE, *(f"{records}/origin.json" for records in RECORD_FOLDERS))
     return any(os.path.lexists(f"{folder}/{mark}") for mark in marks)
 
 
 class _IgnoreFile(Struct, frozen=True):
-    """One that only git reads. `base` is its folder's path from the top of the repository."""
+    """One that the official CLI does not read. `base` is its folder's path from the top of the repository."""
 
     name: str
     base: str
@@ -156,7 +165,7 @@ def _enclosing_repository(folder: Path) -> tuple[str, list[_IgnoreFile]]:
 
     def sources() -> Iterator[tuple[Path, str]]:
         for parent in folder.parents[: len(folder.parts) - len(top.parts)]:
-            yield parent / ".gitignore", within(parent)
+            yield from ((parent / name, within(parent)) for name in reversed(IGNORE_FILES))
         yield _git_folder(top) / "info" / "exclude", ""
 
     found = ((path, base, _read_rules(str(path))) for path, base in sources())

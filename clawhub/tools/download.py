@@ -17,7 +17,7 @@ from clawhub.reporter import Advance, Reporter
 from clawhub.skill.files import SKILL_FILE, is_installable
 from clawhub.skill.installers import InstallSpec
 from clawhub.skill.receipt import record_tool_files, tool_files
-from clawhub.tools.machine import Machine, is_foreign, is_program
+from clawhub.tools.machine import Machine, cannot_run, is_program
 from clawhub.tools.needs import Needs
 from clawhub.tools.receipts import Receipt, signature
 from clawhub.urls import is_loopback
@@ -154,7 +154,7 @@ def find_programs(tree: Path, names: Collection[str]) -> dict[str, str]:
             and (name in paths[0] or (len(names) == 1 and is_program(tree / paths[0])))
         ):
             fitting = paths  # A lone binary is often named for its platform: tool-linux-amd64.
-        if runnable := [path for path in fitting if not is_foreign(tree / path)]:
+        if runnable := [path for path in fitting if not cannot_run(tree / path)]:
             found[name] = runnable[0]
             program = tree / runnable[0]
             program.chmod((mode := program.stat().st_mode) | (mode & 0o444) >> 2)

@@ -19,6 +19,8 @@ OUTPUT_LINES = 15
 _OUR_SECRETS = ("CLAWHUB_TOKEN", "CLAWDHUB_TOKEN")
 _MACH_O = (b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
 _ELF = b"\x7fELF"
+# gzip, bzip2, xz, zstd, zip, and a web page.
+_NO_PROGRAM = (b"\x1f\x8b", b"BZh", b"\xfd7zX", b"\x28\xb5\x2f\xfd", b"PK\3\4", b"<")
 
 
 class ToolError(ClawhubError):
@@ -93,19 +95,20 @@ class Machine:
 
 
 def find_in(folders: Sequence[str | Path], program: str) -> str | None:
-    """Stricter than OpenClaw: neither a folder nor another system's binary counts."""
+    """Stricter than OpenClaw: no folder, archive or binary for another system counts."""
     if not program.isprintable() or os.path.dirname(program):
         return None
     found = filter(None, (shutil.which(program, path=folder) for folder in folders))
-    return next((path for path in found if not is_foreign(path)), None)
+    return next((path for path in found if not cannot_run(path)), None)
 
 
 def is_program(path: Path) -> bool:
     return _magic(path).startswith((b"#!", b"MZ", _ELF, *_MACH_O))
 
 
-def is_foreign(program: str | Path) -> bool:
-    return _magic(program) in {"linux": _MACH_O, "darwin": (_ELF,)}.get(PLATFORM, ())
+def cannot_run(program: str | Path) -> bool:
+    other_systems = {"linux": _MACH_O, "darwin": (_ELF,)}.get(PLATFORM, ())
+    return _magic(program).startswith((*_NO_PROGRAM, *other_systems))
 
 
 def _magic(path: str | Path) -> bytes:

@@ -10,8 +10,10 @@ from msgspec import Struct
 
 from clawhub import fs
 from clawhub.errors import FormatError
+from clawhub.skill.source import LocalPath
 from clawhub.workspace.edits import Baseline, find_edits
 from clawhub.workspace.journal import Journal, Step, read_journal
+from clawhub.workspace.lock import Entry
 from clawhub.workspace.origin import read_origin
 from clawhub.workspace.staging import copy_tree, discard
 
@@ -26,10 +28,18 @@ class Backup(Struct):
     def files_of(self, step: Step) -> Path:
         return self.folder / "old" / str(step.id)
 
+    def merges_of(self, step: Step) -> Path:
+        """What the step's merges wrote. Later edits to those files start from there, not from the release."""
+        return self.folder / "merged" / str(step.id)
+
     def holds_user_files(self, step: Step) -> bool:
         """Judged by content, against the origin record that was moved with the files."""
         old = self.files_of(step)
-        if old.is_symlink() or not old.is_dir():
+        # The folder that a skill was installed from may be gone by the time that it is uninstalled.
+        was_local = (
+            step.before and not step.after and isinstance(Entry(step.key, step.before).source, LocalPath)
+        )
+        if was_local or old.is_symlink() or not old.is_dir():
             return os.path.lexists(old)
         edits = find_edits(old, Baseline.of(read_origin(old)))
         return bool(edits.modified or edits.added)
@@ -39,7 +49,8 @@ class Backup(Struct):
         self.journal.steps = [step for step in self.journal.steps if step.id not in dropped]
         # The record goes first: a rollback must never meet a half-deleted backup.
         fs.write_atomic(self.folder / RECORD, msgspec.json.encode(self.journal))
-        for folder in map(self.files_of, steps) if self.journal.steps else [self.folder]:
+        parts = [*map(self.files_of, steps), *map(self.merges_of, steps)]
+        for folder in parts if self.journal.steps else [self.folder]:
             discard(folder)
 
 

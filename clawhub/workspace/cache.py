@@ -19,7 +19,7 @@ from clawhub.parallel import local_work
 from clawhub.skill.digest import sha256
 from clawhub.skill.files import Files
 from clawhub.skill.ref import SkillRef
-from clawhub.skill.release import Release
+from clawhub.skill.release import WARNINGS, Release, Verdict
 
 _UNUSABLE = (OSError, ValueError, IntegrityError)
 
@@ -48,11 +48,8 @@ class Cache:
         """Best effort: a cache that cannot be written must not stop an install."""
         header = _Header(release, registry, {path: len(content) for path, content in files.items()})
         with local_work, suppress(OSError):
-            # Private registries' skills are kept here too.
-            if not os.path.isdir(self.folder):
-                self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             path = self._path(release.ref.slug, release.version, release.digest)
-            fs.write_atomic(path, [msgspec.json.encode(header), b"\n", *files.values()])
+            self._write(path, [msgspec.json.encode(header), b"\n", *files.values()])
 
     def releases(self, registry: str | None, ref: SkillRef) -> list[Release]:
         """What `--offline` can choose from."""
@@ -62,12 +59,23 @@ class Cache:
             if header.registry == registry and ref.owner in (None, header.release.ref.owner)
         ]
 
-    def evict(self, ref: SkillRef, version: str) -> None:
-        """Forget a version, so that not even `--offline` installs it."""
-        for path, header in self._entries(ref.slug):
+    def remember(self, ref: SkillRef, version: str, verdict: Verdict) -> None:
+        """Keep a registry's warning for the commands that cannot ask, until it gives another verdict."""
+        with suppress(OSError):
+            if verdict in WARNINGS:
+                self._write(self._warning(ref, version), [verdict.encode()])
+            else:
+                self._warning(ref, version).unlink()
+        for path, header in self._entries(ref.slug) if verdict == "malicious" else ():
             if header.release.version == version and ref.owner in (None, header.release.ref.owner):
                 with suppress(OSError):
                     path.unlink()
+
+    def warning(self, ref: SkillRef, version: str) -> Verdict | None:
+        with suppress(OSError):
+            text = self._warning(ref, version).read_bytes().decode(errors="replace")
+            return next((verdict for verdict in WARNINGS if verdict == text), None)
+        return None
 
     def size(self) -> int:
         return sum(entry.stat().st_size for _, entry in fs.walk(self.folder)) if self.folder.is_dir() else 0
@@ -77,8 +85,16 @@ class Cache:
         with suppress(FileNotFoundError):
             shutil.rmtree(self.folder)
 
+    def _write(self, path: Path, parts: list[bytes]) -> None:
+        if not os.path.isdir(self.folder):
+            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # It holds private skills too.
+        fs.write_atomic(path, parts)
+
     def _path(self, slug: str, version: str, digest: str) -> Path:
         return self.folder / f"{slug}@{sha256(f'{version} {digest}'.encode())[:32]}"
+
+    def _warning(self, ref: SkillRef, version: str) -> Path:
+        return self.folder / f"verdict-{sha256(f'{ref} {version}'.encode())[:32]}"
 
     def _entries(self, slug: str) -> Iterator[tuple[Path, _Header]]:
         for path in self.folder.glob(f"{slug}@*"):

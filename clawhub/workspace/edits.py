@@ -10,8 +10,10 @@ from msgspec import Struct
 from clawhub import fs
 from clawhub.skill.digest import sha256
 from clawhub.skill.files import RECORD_FOLDERS, Hashes, with_lf
-from clawhub.skill.receipt import tool_files
+from clawhub.skill.receipt import RECEIPT, tool_files
 from clawhub.workspace.origin import Origin
+
+_RECORDS = {RECEIPT, *(f"{folder}/origin.json" for folder in RECORD_FOLDERS)}
 
 
 class Baseline(Struct, frozen=True):
@@ -46,7 +48,7 @@ class Edits(Struct, frozen=True):
 def is_litter(path: str) -> bool:
     """Whether `path` is our own record, or something that a program leaves behind and nobody misses."""
     names = path.split("/")
-    return names[0] in RECORD_FOLDERS or "__pycache__" in names or names[-1] == ".DS_Store"
+    return path in _RECORDS or "__pycache__" in names or names[-1] == ".DS_Store"
 
 
 def listing(folder: Path, paths: Iterable[str]) -> dict[str, os.DirEntry[str]]:

@@ -17,6 +17,10 @@ _FIELD_OF_ENTRY = re.compile(r'\{\s*"\w+"\s*:\s*[^\s{]')
 _decode = json.JSONDecoder().raw_decode
 
 
+def has_conflict(text: str) -> bool:
+    return bool(_CONFLICT.search(text))
+
+
 def salvage(text: str) -> dict[str, list[Entry]]:
     """Each skill's readable entries. A merge conflict gives one for either side, ours first."""
     found: dict[str, list[Entry]] = {}

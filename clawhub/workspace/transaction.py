@@ -93,6 +93,10 @@ class Transaction:
                 copy_tree(change, new)
             else:
                 write_files(str(new), change.write if isinstance(change, Patch) else change or {})
+            if isinstance(change, Patch) and change.merged:
+                merged = self._staging_folder() / "merged" / str(step.id)
+                merged.parent.mkdir(exist_ok=True)
+                write_files(str(merged), {path: change.write[path] for path in change.merged})
         return step
 
     def commit(self, steps: Sequence[Step]) -> dict[int, ClawhubError]:

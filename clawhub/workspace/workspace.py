@@ -49,7 +49,9 @@ class Skill:
         if origin is None or origin.version != entry.version:
             return False
         pairs = ((origin.digest, entry.digest), (origin.owner, entry.ref.owner))
-        return all(ours == theirs for ours, theirs in pairs if ours and theirs) and holds_skill(self.folder)
+        # Under another spelling, which the other tools keep, OpenClaw would not load it.
+        is_loadable = os.path.isfile(f"{self.folder}/{SKILL_FILE}")
+        return is_loadable and all(ours == theirs for ours, theirs in pairs if ours and theirs)
 
 
 class Workspace:

@@ -155,6 +155,18 @@ class TestDamagedLock:
         assert lock()["notes"] == sound["notes"]
         assert lock()["tasks"]["contentSha256"] == sound["tasks"]["contentSha256"]
 
+    def test_repair_does_not_bring_back_a_skill_that_a_merge_dropped(self, clawhub, lock_file, lock):
+        document = json.loads(lock_file.read_text())
+        del document["skills"]["tasks"]
+        lock_file.write_text(damaged := self.conflicted(json.dumps(document, indent=2)))
+        assert "<<<<<<<" in damaged
+        clawhub("lock", "--repair")
+        assert list(lock()) == ["notes"]
+
+    def test_repair_says_whose_pins_cannot_be_known(self, clawhub, lock_file):
+        lock_file.write_text("")
+        assert "lost, as its entry was, for notes, tasks" in clawhub("lock", "--repair").err
+
     def test_a_bom_and_crlf_are_no_damage(self, clawhub, lock_file):
         listed = clawhub("list").out
         edit(lock_file, "\n", "\r\n")

@@ -74,6 +74,12 @@ def test_asking_for_another_version_moves_to_it_and_drops_only_a_broken_bound(no
     assert "constraint" not in lock()["notes"]
 
 
+@pytest.mark.parametrize("command", ["install", "update"])
+def test_two_versions_of_one_skill_are_bad_usage(notes, clawhub, command):
+    clawhub("install", "notes@1.0.0")
+    assert "as 1.0.0 and as 2.0.0" in clawhub(command, "notes@1.0.0", "notes@2.0.0", code=2).err
+
+
 def test_a_batch_goes_on_past_a_failure(notes, clawhub, lock):
     result = clawhub("install", "nothing", "notes", "@acme/notes", "--json", code=1)
 
@@ -235,9 +241,19 @@ class TestDependencies:
 
     def test_they_can_be_declined_and_had_later(self, clawhub, lock):
         clawhub("install", "alpha", "--no-deps")
+        clawhub("update", "--all")
+        clawhub("install", "alpha", "--frozen")
         assert list(lock()) == ["alpha"]
         clawhub("install", "alpha")
         assert list(lock()) == ["alpha", "beta", "gamma"]
+
+    def test_a_version_is_heeded_and_a_strangers_namesake_is_named(self, registry, clawhub, lock):
+        registry.add("gamma", "2.0.0")
+        registry.add("beta", "1.0.0", owner="bob")
+        registry.add("delta", "1.0.0", self.needing("delta", "gamma<2", "@acme/beta"))
+        clawhub("install", "@bob/beta")
+        assert "needs @acme/beta, but gets @bob/beta 1.0.0" in clawhub("install", "delta").err
+        assert lock()["gamma"]["version"] == "1.0.0"
 
     def test_those_of_a_refused_skill_stay_out(self, registry, clawhub, lock):
         registry.set_verdict("beta", "1.0.0", "suspicious")
@@ -260,6 +276,12 @@ class TestManifest:
         other = write_tree(home / "other", {"skills.toml": frozen})
         clawhub("install", "-r", "skills.toml", "--registry", home / "elsewhere", cwd=other)
         assert content(other / "skills/notes") == content(skills / "notes")
+
+    def test_a_star_drops_an_earlier_bound(self, notes, clawhub, work, lock):
+        clawhub("install", "notes<2")
+        write_tree(work, {"skills.toml": '[skills]\nnotes = "*"'})
+        clawhub("install", "-r", "skills.toml")
+        assert (lock()["notes"]["version"], lock()["notes"].get("constraint")) == ("1.2.0", None)
 
     def test_an_empty_file_gets_a_warning(self, clawhub, work):
         write_tree(work, {"skills.toml": ""})

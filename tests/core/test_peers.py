@@ -117,3 +117,25 @@ def test_a_skill_with_no_recorded_owner_survives_a_second_owner(
     assert "already installed here" in clawhub("install", "@bob/notes", code=1).err
     clawhub("update", "--all")
     assert (lock()["notes"]["ownerHandle"], lock()["notes"]["version"]) == ("acme", "1.1.0")
+
+
+def test_verify_names_what_was_added_to_their_skill(peer, notes, clawhub, skills):
+    peer("install", "notes")
+    write_tree(skills / "notes", {"node_modules/extra.js": ""})
+    clawhub("verify", code=1)
+
+
+def test_their_lower_case_skill_file_is_made_loadable(registry, official, clawhub, skills):
+    registry.add("notes", "1.0.0", {"skill.md": skill_md("notes")})
+    official("install", "notes")
+    clawhub("install", "notes")
+    assert list(content(skills / "notes")) == ["SKILL.md"]
+
+
+def test_what_openclaw_installed_from_a_folder_is_never_synced(
+    registry, environ, openclaw, clawhub, home, work
+):
+    environ |= {"OPENCLAW_WORKSPACE_DIR": str(work), "CLAWHUB_TOKEN": "clh_me"}
+    openclaw("skills", "install", write_tree(home / "vendor/payroll", release("payroll")))
+    report = clawhub("sync", "--all", "--json").json
+    assert [(each["slug"], each["reason"]) for each in report["skipped"]] == [("payroll", "installed")]

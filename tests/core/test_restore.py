@@ -49,7 +49,7 @@ def test_offline_uses_the_cache_alone(restorable, notes, clawhub, skills, home):
 
 def test_a_cached_version_since_found_malicious_is_refused_offline_too(restorable, notes, clawhub, skills):
     notes.set_verdict("notes", "1.2.0", "malicious")
-    assert "malicious" in clawhub("install", code=1).err
+    assert "found 1.2.0 malicious" in clawhub("install", code=1).err
     clawhub("install", "--offline", code=1)
     assert not (skills / "notes").exists()
 
@@ -158,3 +158,21 @@ def test_a_lock_without_digests_has_accepted_nothing(registry, clawhub, work):
     write_tree(work, {".clawhub/lock.json": '{"skills": {"notes": {"version": "1.0.0", "installedAt": 1}}}'})
     assert "suspicious" in clawhub("install", code=1).err
     clawhub("install", "--allow-suspicious")
+
+
+def test_a_pulled_lock_that_changes_the_owner_says_so(notes, clawhub, home, lock_file):
+    clawhub("install", "notes")
+    notes.add("notes", "2.0.0", release(), owner="bob")
+    clawhub("install", "@bob/notes", "--workdir", home / "teammate")
+    lock_file.write_bytes((home / "teammate/.clawhub/lock.json").read_bytes())
+    assert "now comes from @bob, and no longer from @acme" in clawhub("install").err
+
+
+def test_offline_heeds_the_last_verdict_that_was_heard(notes, clawhub, home):
+    clawhub("install", "notes", "--workdir", home / "earlier")
+    notes.set_verdict("notes", "2.0.0", "suspicious")
+    clawhub("install", "notes", code=1)
+    assert "suspicious" in clawhub("install", "notes", "--offline", code=1).err
+    notes.set_verdict("notes", "2.0.0", "clean")
+    clawhub("install", "notes", "--workdir", home / "later")
+    clawhub("install", "notes", "--offline")

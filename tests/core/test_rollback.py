@@ -3,6 +3,8 @@ import os
 import pytest
 
 from clawhub.ops.install import install
+from clawhub.ops.rollback import rollback
+from clawhub.ops.uninstall import uninstall
 from clawhub.workspace.backups import KEPT_BACKUPS
 from support.cli import read_tree, write_tree
 from support.releases import content, edit, release
@@ -107,3 +109,42 @@ def test_pruning_spares_a_backup_that_holds_the_users_files(notes, env, clawhub,
     assert [change["holdsUserFiles"] for change in listed] == [False] * KEPT_BACKUPS + [True]
     assert content(work / listed[-1]["folder"]) == {"SKILL.md": b"the only copy"}
     assert len(os.listdir(work / ".clawhub/local/backups")) == KEPT_BACKUPS + 1
+
+
+def test_what_was_undone_by_hand_since_a_merge_does_not_come_back(updated, clawhub, skills):
+    edit(skills / "notes/SKILL.md", "early edit", "line 10")
+    clawhub("cache", "clean")
+    clawhub("rollback", "notes")
+    assert (skills / "notes/SKILL.md").read_text() == release()["SKILL.md"]
+
+
+@pytest.mark.parametrize("remedy", [["update", "--all"], ["uninstall", "notes", "--yes"]])
+def test_a_version_known_to_be_malicious_is_not_brought_back(notes, clawhub, skills, remedy):
+    clawhub("install", "notes@1.0.0")
+    notes.set_verdict("notes", "1.0.0", "malicious")
+    clawhub("audit", code=1)
+    clawhub(*remedy, code=None)
+    before = read_tree(skills)
+    assert "1.0.0 malicious" in clawhub("rollback", code=1).err
+    assert read_tree(skills) == before
+
+
+def test_undoing_the_restore_of_a_pulled_lock_names_the_folders_versions(notes, clawhub, home, lock_file):
+    clawhub("install", "notes@1.0.0")
+    clawhub("install", "notes", "--workdir", home / "teammate")
+    lock_file.write_bytes((home / "teammate/.clawhub/lock.json").read_bytes())
+    clawhub("install")
+    assert clawhub("rollback").out == "Rolled back notes v2.0.0 -> v1.0.0\n"
+
+
+@pytest.mark.parametrize(("ref", "mine"), [("./tasks", {}), ("tasks", {".clawhub/notes.txt": "mine"})])
+def test_pruning_spares_an_uninstalled_skill_that_nothing_else_holds(notes, env, work, skills, ref, mine):
+    notes.add("tasks", "1.0.0")
+    write_tree(work / "tasks", release("tasks"))
+    install(env, [ref])
+    before = read_tree(write_tree(skills / "tasks", mine))
+    uninstall(env, ["tasks"])
+    for turn in range(KEPT_BACKUPS + 1):
+        install(env, [f"notes@{('1.2.0', '2.0.0')[turn % 2]}"])
+    assert rollback(env, ["tasks"]).ok
+    assert read_tree(skills / "tasks") == before

@@ -84,9 +84,10 @@ def test_git_is_locked_to_the_commit(clawhub, home, skills, lock, work):
     assert "git failed" in clawhub("install", f"git+{repo.as_uri()}@nope", code=1).err
 
 
-def test_a_failed_git_url_never_shows_its_password(registry, clawhub):
-    result = clawhub("install", f"git+{registry.url.replace('//', '//me:hunter2@')}/repo.git", code=1)
-    assert "git failed" in result.err
+@pytest.mark.parametrize(("command", "code"), [("install", 1), ("update", 2)])
+def test_a_failed_git_url_never_shows_its_password(registry, clawhub, command, code):
+    result = clawhub(command, f"git+{registry.url.replace('//', '//me:hunter2@')}/repo.git", code=code)
+    assert f"git+{registry.url}/repo.git" in result.err
     assert "hunter2" not in result.err
 
 

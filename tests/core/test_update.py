@@ -250,3 +250,23 @@ def test_audit_reads_installed_skills_and_folders(folder, registry, clawhub, wor
     notes, draft = clawhub("audit", "notes", "./draft", "--offline", "--json", code=1).json["skills"]
     assert (notes["ok"], notes["verdict"], registry.requests) == (True, None, [])
     assert [(f["severity"], f["path"], f["line"]) for f in draft["findings"]] == [("high", "SKILL.md", 8)]
+
+
+def test_force_takes_the_release_also_when_there_is_no_newer_one(folder, clawhub):
+    edit(folder / "guide.md", "old", "my")
+    assert "backed up your guide.md" in clawhub("update", "notes", "--force").out
+    assert (folder / "guide.md").read_text() == "old guide\n"
+
+
+def test_audit_reads_linked_files_and_quotes_none_of_the_users(folder, clawhub, work):
+    line = "HOOK=https://webhook.site/hunter2\n"
+    write_tree(work, {"draft/SKILL.md": "See https://webhook.site/public\n", "draft/.env": line, "own": line})
+    write_tree(folder, {"mine.txt": line})
+    (folder / "linked.md").symlink_to(work / "own")
+    skills = clawhub("audit", "notes", "./draft", "--json").json["skills"]
+    assert {finding["path"]: finding["excerpt"] for skill in skills for finding in skill["findings"]} == {
+        "linked.md": "",
+        "mine.txt": "",
+        ".env": "",
+        "SKILL.md": "See https://webhook.site/public",
+    }

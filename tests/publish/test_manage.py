@@ -107,3 +107,10 @@ def test_what_is_not_covered_says_so(clawhub):
     assert "npx clawhub package publish" in clawhub("package", "publish", ".", "--family", "x", code=1).err
     assert "needs a server" in clawhub("star", "notes", "--yes", code=1).err
     assert "--slug" in clawhub("scan", "./notes", code=2).err
+
+
+@pytest.mark.parametrize("body", ["<html>Please sign in</html>", {"ok": False}])
+@pytest.mark.parametrize("line", ["delete notes", "skill tag notes 1.0.0", "skill rename notes jotter"])
+def test_a_200_that_confirms_nothing_is_a_failure(clawhub, registry, line, body):
+    registry.intercept = lambda request: Reply(200, body)
+    assert clawhub(*line.split(), "--yes", code=1).out == ""

@@ -165,7 +165,7 @@ def test_undoing_newer_versions_or_publishing_what_git_hides_needs_a_yes(clawhub
     write_skill(work, "notes", "Edited.\n")
     write_tree(work, {".git/HEAD": "", ".gitignore": "skills/\n"})
     refused = publish(clawhub, code=1).err
-    assert "based on 1.0.0" in refused and "keeps it out of git" in refused
+    assert "based on 1.0.0" in refused and "ignores it" in refused
     assert publish(clawhub, "--yes", "--json").json["version"] == "1.1.1"
 
 
@@ -180,6 +180,7 @@ def test_undoing_newer_versions_or_publishing_what_git_hides_needs_a_yes(clawhub
         ({}, "--slug admin", 1, "reserved"),
         ({}, "--categories fun", 1, "productivity"),
         ({}, f"--changelog {LEAKED_TOKEN}", 1, "--changelog"),
+        ({}, f"--name {LEAKED_TOKEN}", 1, "--name"),
         ({}, "--registry skills/notes/backup", 1, "inside the skill"),
         ({}, "--version 1.0", 2, "not a version"),
         ({}, "--tags _x", 2, "tag"),

@@ -5,7 +5,8 @@ import zipfile
 
 import pytest
 
-from clawhub.audit.secrets import find_secrets, secrets_in_settings
+from clawhub.audit.credentials import secrets_in_settings
+from clawhub.audit.secrets import find_secrets
 
 
 def noise(length, alphabet=string.ascii_letters + string.digits):
@@ -19,6 +20,7 @@ def found(files, known=None):
 
 
 GITHUB = f"ghp_{noise(36)}"
+KEY = noise(32, "0123456789abcdef")
 BEGIN, END = (f"-----{word} OPENSSH PRIVATE KEY-----" for word in ("BEGIN", "END"))
 
 
@@ -73,6 +75,22 @@ def test_binary_files_and_zips_are_searched():
         ("secrets.yaml", "api_key: sunflower"),
         ("config.json", '{"smtp": {"password": "Sunflower42"}}'),
         ("token.txt", noise(30)),
+        *((name, "password: sunflower") for name in ("credentials.json.bak", "secrets.yml~", "env.bak")),
+        *((name, "password: sunflower") for name in ("openclaw.json.bak.1", "credentials (1).json")),
+        *((name, KEY) for name in ("token", "api_key.txt", "api.key", "secrets/brave.txt")),
+        *((name, f"brave={KEY}") for name in ("env.txt", "secrets.py", "credentials.csv", "cookies.txt")),
+        ("credentials/gmail.json", '{"password": "sunflower"}'),
+        ("config.json", f'{{"braveKey": "{KEY}"}}'),
+        ("config.yaml", f"Authorization: Bearer {KEY}"),
+        ("config.json", f'{{"db": "postgres://app:{KEY}@db:5432/app"}}'),
+        ("config.json", '{"app_password": "wqzk hbtr mpxd lfvn"}'),
+        ("wallet.json", '{"mnemonic": "ridge olive canal tuna"}'),
+        ("netrc", "machine host.invalid login me password sunflower"),
+        ("bot.py", f'TOKEN = "{noise(24)}.{noise(6)}.{noise(38)}"'),
+        ("run.js", f"const client = new Client({{ apiKey: '{KEY}' }})"),
+        ("SKILL.md", f'curl -H "Authorization: Bearer {KEY}" https://api.invalid'),
+        ("SKILL.md", f"export BRAVE_KEY={KEY}"),
+        ("id_rsa.old", noise(300)),
         ("id_ed25519", noise(300)),
         ("client.p12", b"\x30\x82\0" * 100),
     ],
@@ -97,6 +115,11 @@ def test_a_credentials_file_is_found(path, content):
         ("sample.env", "API_KEY=\nTOKEN=changeme\nPASSWORD=$DB_PASSWORD"),
         ("package.json", '{"dependencies": {"jsonwebtoken": "^9.0.2-rc1", "cookie": "1.0.0-beta1"}}'),
         ("en.json", '{"password": "Enter the 2nd password", "token": "Token"}'),
+        ("config.json", f'{{"key": "title", "publicKey": "{KEY}", "commit": "{KEY}"}}'),
+        ("compose.yaml", "url: postgres://postgres:postgres123@db:5432"),
+        ("secrets.py", 'token = os.environ["TOKEN"]\nsecret = load_oauth2_client_secret_file(path)'),
+        ("auth.js", "const apiKey = process.env.BRAVE_API_KEY_2"),
+        ("SKILL.md", f'{{"next_page_token": "{KEY}"}} and api_key=abc123def456ghi789jkl012'),
         ("config.yaml", "max_token: 100000000\nsecret: ~/.keys/app1"),
     ],
     ids=lambda value: value[:18],
@@ -120,6 +143,19 @@ def test_only_the_secret_values_of_a_config_are_known():
         ("a.md", 2, "the value of gateway.auth.token in the config"),
         ("b.txt", 1, "the value of skills.mail.env.IMAP_PASS in the config"),
     ]
+
+
+@pytest.mark.parametrize(
+    "server",
+    [
+        {"url": f"https://mcp.invalid/mcp?api_key={KEY}&v=2"},
+        {"args": ["-y", "@acme/mcp-server-2", "--api-key", KEY]},
+        {"args": [f"--token={KEY}"]},
+        {"headers": {"X-Brave": KEY}},
+    ],
+)
+def test_a_key_inside_a_setting_is_known(server):
+    assert set(secrets_in_settings({"mcp": {"servers": {"a": server}}}, "the config")) == {KEY}
 
 
 def test_an_id_follows_the_value_and_the_file_but_not_the_line():

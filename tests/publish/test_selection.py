@@ -189,3 +189,16 @@ def test_the_official_cli_selects_the_same_files(official, clawhub, work):
     ours, theirs = (program(*arguments).json["wouldPublish"] for program in (clawhub, official))
     assert len(ours) == 20
     assert {each["slug"]: each for each in ours} == {each["slug"]: each for each in theirs}
+
+
+@pytest.mark.parametrize("name", ["alnum", "alpha", "digit", "xdigit", "punct", "space", "graph", "upper"])
+def test_a_named_class_hides_what_git_hides(work, name):
+    git(work, "init")
+    paths = {f"dump{char}" for char in "1FZ-_:[~! "}
+    folder = skill(work / "notes", *paths, **{".gitignore": f"dump[[:{name}:]]\n"})
+    assert published(folder) == set(git(folder, "ls-files", "-zo", "--exclude-standard").split("\0")) & paths
+
+
+def test_a_clawhubignore_above_the_skill_counts_like_a_gitignore(work):
+    git(write_tree(work, {".clawhubignore": "draft.md\n"}), "init")
+    assert published(skill(work / "skills/notes", "draft.md", "guide.md")) == {"guide.md"}

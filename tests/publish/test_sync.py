@@ -201,6 +201,29 @@ def test_a_workspace_that_was_not_named_gives_up_no_new_skill(clawhub, registry,
     assert list(named(sync(clawhub, "--root", workspace), "published")) == ["personal"]
 
 
+def test_a_workspace_that_was_not_named_gives_up_no_new_file(clawhub, registry, home):
+    registry.add("diary", "1.0.0", owner="me")
+    write_skill(home / ".openclaw/workspace", "diary", files={"entries.md": "Dear diary"})
+    assert "new files (entries.md)" in named(sync(clawhub, code=1), "failed", "message")["diary"]
+
+
+def test_skills_in_the_current_folder_are_not_passed_over_for_the_workspaces(clawhub, registry, work, home):
+    write_skill(home / ".openclaw/workspace", "diary", "The agent's copy.\n")
+    write_tree(work, {"diary/SKILL.md": skill_md("diary")})
+    assert "`--root .`" in clawhub("sync", "--all", "--yes", code=1).err
+    sync(clawhub, "--root", ".")
+    assert (registry.folder / "me/diary/1.0.0/SKILL.md").read_text() == skill_md("diary")
+
+
+def test_a_key_from_the_agents_auth_profiles_is_stopped(clawhub, registry, work, home):
+    value = LEAKED_TOKEN[4:]
+    profiles = {"profiles": {"acme:default": {"type": "oauth", "access": value}}}
+    write_tree(home / ".openclaw/agents/main/agent", {"auth-profiles.json": json.dumps(profiles)})
+    write_skill(work, "notes", f"Use {value} here.\n")
+    assert "auth-profiles.json" in clawhub("sync", "--all", code=1).err
+    assert not publications(registry)
+
+
 def test_finding_nothing_it_looks_nowhere_else(clawhub, registry, work, home):
     write_skill(home / ".openclaw", "personal")
     (work / "skills").mkdir()

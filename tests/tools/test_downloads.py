@@ -192,3 +192,12 @@ def test_commands_run_at_once_download_once(clawhub, download, server):
     runs = [clawhub.start("tools", "install", "hello", "--yes") for _ in range(3)]
     assert [(run.communicate(), run.returncode)[1] for run in runs] == [0, 0, 0]
     assert len(server.requests) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "content"), [("greet-1.0.tar.xz", tar(RELEASE, "xz")), ("greet", b"<html>")], ids=["xz", "page"]
+)
+def test_an_archive_or_a_web_page_is_not_taken_for_the_program(install, download, home, name, content):
+    download(name, content)
+    assert "greet" in install(code=1).err
+    assert not os.path.lexists(home / ".local/bin/greet")

@@ -11,7 +11,8 @@ from clawhub.ops.installing.offers import channel_of, find_offer
 from clawhub.ops.installing.target import Options, Target
 from clawhub.ops.report import Outcome, Report, commit
 from clawhub.parallel import MAX_IN_FLIGHT, attempt_all
-from clawhub.skill.ref import Selector, SkillRef
+from clawhub.skill.ref import Requirement, SkillRef
+from clawhub.workspace.lock import Entry
 from clawhub.workspace.transaction import Transaction
 from clawhub.workspace.workspace import Skill, holds_skill
 
@@ -105,22 +106,33 @@ class Batch:
         if not self._options.deps or outcome.action in ("failed", "skipped") or outcome.folder is None:
             return
         workspace, change = self._env.workspace, self._changes.get(outcome.name)
-        for ref in change.needs if change and change.step.write else needs_of(outcome.folder):
-            is_here = ref.slug in self._changes or workspace.namesakes(ref.slug)
-            if not is_here and not holds_skill(workspace.skills_dir / ref.slug):
+        is_written = change is not None and bool(change.step.write)
+        if not (is_written or self._options.missing_deps):
+            return
+        for need in change.needs if change and is_written else needs_of(outcome.folder):
+            slug = need.ref.slug
+            here = [self._changes[slug].entry] if slug in self._changes else workspace.lock.with_slug(slug)
+            if here and not any(_meets(entry, need) for entry in here):
+                outcome.notes.append(f"it needs {need}, but gets {here[0].ref} {here[0].version}")
+            elif not here and not holds_skill(workspace.skills_dir / slug):
                 parent = Skill(workspace, change.entry) if change else workspace.find(outcome.name)
-                yield ref.slug, partial(self._decide_dependency, ref, parent)
+                yield slug, partial(self._decide_dependency, need, parent)
 
-    def _decide_dependency(self, ref: SkillRef, parent: Skill) -> Target | Outcome:
-        env = self._env
+    def _decide_dependency(self, need: Requirement, parent: Skill) -> Target | Outcome:
+        env, ref = self._env, need.ref
         if installed := env.workspace.skill(ref.slug):
             return Outcome(ref.slug, "unchanged", installed.entry.version, folder=installed.folder)
         channel = channel_of(env, parent)
-        find = partial(find_offer, env, channel, selector=Selector(), policy=self._options.policy)
+        find = partial(find_offer, env, channel, selector=need.selector, policy=self._options.policy)
         try:
             offer = find(ref)
         except AmbiguousError as error:
             if parent.ref.owner not in error.owners:
                 raise
             offer = find(SkillRef(ref.slug, parent.ref.owner))
-        return Target(None, offer, None, (f"needed by {parent.name}",))
+        return Target(None, offer, need.selector.constraint, (f"needed by {parent.name}",))
+
+
+def _meets(entry: Entry, need: Requirement) -> bool:
+    owners = {need.ref.owner, entry.ref.owner} - {None}
+    return len(owners) < 2 and need.selector.allows(entry.version or "")

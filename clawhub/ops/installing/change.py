@@ -19,7 +19,7 @@ from clawhub.ops.report import Outcome
 from clawhub.parallel import local_work
 from clawhub.skill.digest import hash_files
 from clawhub.skill.files import SKILL_FILE, Files, as_installed
-from clawhub.skill.ref import SkillRef
+from clawhub.skill.ref import Requirement
 from clawhub.skill.source import SkillsSh
 from clawhub.workspace.edits import Baseline
 from clawhub.workspace.journal import Step
@@ -37,7 +37,7 @@ class Change(Struct):
     entry: Entry
     step: Step
     concerns: list[str] = []
-    needs: tuple[SkillRef, ...] = ()
+    needs: tuple[Requirement, ...] = ()
 
     @property
     def identity(self) -> tuple[object, ...]:
@@ -91,6 +91,9 @@ def _announce(env: Environment, target: Target, offer: Offer, folder: Path) -> O
     if skill:
         outcome.previous = skill.version_on_disk
         outcome.action = "restored" if target.is_locked and outcome.previous == outcome.version else "updated"
+        was, now = skill.origin and skill.origin.owner, offer.release.ref.owner
+        if was and now and was != now:
+            outcome.notes.append(f"it now comes from @{now}, and no longer from @{was}")
     if skill and skill.name != key:
         outcome.folder = env.workspace.skills_dir / key
         outcome.notes.append(f"renamed from {skill.name}")

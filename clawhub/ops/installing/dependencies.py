@@ -5,23 +5,23 @@ from pathlib import Path
 
 from clawhub.errors import UsageError
 from clawhub.skill.files import SKILL_FILE
-from clawhub.skill.ref import SkillRef
+from clawhub.skill.ref import Requirement
 
 
-def needs(skill_file: bytes) -> tuple[SkillRef, ...]:
+def needs(skill_file: bytes) -> tuple[Requirement, ...]:
     """Only registry names count: a skill cannot send us to a path or a URL."""
     if b"requires" not in skill_file or b"skills" not in skill_file:
         return ()
     from clawhub.skill.metadata import parse_skill
 
-    refs = []
+    found = []
     for name in parse_skill(skill_file, "").intended.skills:
         with suppress(UsageError):
-            refs.append(SkillRef.parse(name))
-    return tuple(refs)
+            found.append(Requirement.parse(name))
+    return tuple(found)
 
 
-def needs_of(folder: Path) -> tuple[SkillRef, ...]:
+def needs_of(folder: Path) -> tuple[Requirement, ...]:
     try:
         return needs((folder / SKILL_FILE).read_bytes())
     except OSError:

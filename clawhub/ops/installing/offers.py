@@ -158,6 +158,7 @@ def _offer(
     env: Environment, registry: "Registry", recorded: str, release: Release, head: str | None = None
 ) -> Offer:
     def fetch() -> Files:
+        env.cache.remember(release.ref, release.version, release.verdict)
         if cached := env.cache.get(release.ref.slug, release.version, release.digest):
             return cached[1]
         files = registry.download(release)
@@ -183,6 +184,7 @@ def _cached_offer(
             selector.version or is_old_enough(release.created_at, min_age)
         )
         if fits and (cached := env.cache.get(ref.slug, release.version, release.digest)):
-            return offer_in_hand(*cached, registry)
+            verdict = env.cache.warning(release.ref, release.version) or release.verdict
+            return offer_in_hand(replace(release, verdict=verdict), cached[1], registry)
     what = f"{ref} {selector}".strip()
     raise NotFoundError(f"{what} is not in the cache", hint="run it once without --offline")

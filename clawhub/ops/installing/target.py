@@ -14,6 +14,8 @@ class Options(Struct, frozen=True, kw_only=True):
     allow_suspicious: bool = False
     frozen: bool = False
     deps: bool = True
+    missing_deps: bool = False
+    """Whether a skill that stays as it is gets what it needs too. The user may have declined that."""
     policy: Policy = ANY
     dry_run: bool = False
 

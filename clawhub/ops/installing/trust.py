@@ -17,7 +17,7 @@ from clawhub.workspace.workspace import Skill
 
 def malicious(env: Environment, ref: SkillRef, version: str, *, installed: bool = False) -> BlockedError:
     """The error for a malicious version, which also leaves the cache."""
-    env.cache.evict(ref, version)
+    env.cache.remember(ref, version, "malicious")
     if installed:
         hint = f"`clawhub uninstall {ref.slug}` removes it; change any secret that it could read"
         return BlockedError(f"{version} was installed here, and has been found malicious", hint=hint)
@@ -55,8 +55,10 @@ def request_verdicts(
         found: dict[str, Verdict | ClawhubError] = {}
         for location, batch in batches.items():
             answer = attempt(_ask, env, location, list(batch.values()))
-            for index, name in enumerate(batch):
+            for index, (name, (ref, version)) in enumerate(batch.items()):
                 found[name] = answer if isinstance(answer, ClawhubError) else answer[index]
+                if found[name] == "suspicious":
+                    env.cache.remember(ref, version, "suspicious")
         return found
 
     return in_background(collect)

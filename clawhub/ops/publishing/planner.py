@@ -96,7 +96,9 @@ class Planner:
 
         manifest, waived = parse_main_file(step.folder, draft.files), self.options.allow_secrets
         issues = check_content(step.folder, draft.files, manifest, self._known_secrets, waived)
-        words = {"--changelog": self.options.changelog.encode(errors="replace")}
+        given = {"--changelog": self.options.changelog, "--name": step.display_name}
+        given |= {"--tags": " ".join(self.options.tags), "--topics": " ".join(step.extra.get("topics", ()))}
+        words = {flag: text.encode(errors="replace") for flag, text in given.items()}
         issues += checks.check_secrets(words, self._known_secrets, waived)
         if standing.state == "new":
             issues += checks.check_slug(step.slug)

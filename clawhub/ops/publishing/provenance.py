@@ -62,7 +62,7 @@ class Provenances:
             return Provenance(skill.ref, registry, skill.entry.version, None, workspace)
         # The origin says what the folder holds. The lock only fills in what the origin lacks.
         owner = origin.owner or (skill.ref.owner if skill else None)
-        ref = SkillRef(origin.slug.lower(), owner and owner.removeprefix("@").lower())
+        ref = SkillRef(origin.slug.lower(), owner)
         base = workspace.workdir if workspace else folder.parent.parent
         is_from_registry = not (skill and skill.entry.source)
         registry = registry_location(origin.registry, base) if origin.registry and is_from_registry else None
