@@ -34,7 +34,7 @@ def pretty_json(value: object) -> bytes:
 
 
 def write_atomic(
-    path: Path, content: bytes | Iterable[bytes], *, mode: int = 0o666, durable: bool = False
+    path: str | Path, content: bytes | Iterable[bytes], *, mode: int = 0o666, durable: bool = False
 ) -> None:
     """Replace `path` in one step: a reader or a kill sees all of the old bytes or all of the new."""
     folder, name = os.path.split(path)

@@ -1,8 +1,11 @@
 """Running the independent parts of a batch side by side."""
 
+import os
+import sys
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
+from contextlib import suppress
 from typing import TypeVar
 
 from clawhub.errors import ClawhubError, attempt
@@ -12,6 +15,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 MAX_IN_FLIGHT = 32
+_CROWD = 16
 
 local_work = threading.RLock()
 """Held while a thread hashes, unpacks or writes many files. Side by side, such threads would hand
@@ -47,8 +51,10 @@ def attempt_all(
     if not total:
         return []
     with (reporter or Reporter()).progress(label, total) as advance:
+        stay_here = _on_this_core() if total >= _CROWD else lambda: None
 
         def work() -> None:
+            stay_here()
             while True:
                 try:
                     index, item = waiting.pop()
@@ -63,3 +69,21 @@ def attempt_all(
         finally:
             waiting.clear()
     return [results[index] for index in range(total)]
+
+
+def _on_this_core() -> Callable[[], None]:
+    """Gives a function that keeps the thread which calls it on the core that we are on now.
+
+    A crowd of threads takes turns at the interpreter anyway, and passing it between cores costs a tenth
+    of a large batch's time.
+    """
+    cores = set()
+    with suppress(OSError), open("/proc/thread-self/stat", "rb") as stat:
+        cores.add(int(stat.read().rpartition(b")")[2].split()[36]))
+
+    def stay() -> None:
+        if cores and sys.platform == "linux":
+            with suppress(OSError):
+                os.sched_setaffinity(0, cores)
+
+    return stay

@@ -1,5 +1,6 @@
 """`import clawhub`, as a Python program uses it."""
 
+import os
 import re
 import subprocess
 import sys
@@ -59,3 +60,10 @@ def test_a_lone_name_is_not_read_letter_by_letter(env, work):
 def test_an_unknown_skill_has_no_folder(env):
     with pytest.raises(clawhub.NotFoundError, match="ghost"):
         clawhub.skill_folders(env, ["ghost"])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux pins threads")
+def test_a_large_batch_leaves_the_callers_cores_alone(env):
+    cores = os.sched_getaffinity(0)
+    assert len(clawhub.install(env, [f"ghost-{number}" for number in range(40)]).outcomes) == 40
+    assert os.sched_getaffinity(0) == cores

@@ -65,7 +65,7 @@ class Cache:
             if verdict in WARNINGS:
                 self._write(self._warning(ref, version), [verdict.encode()])
             else:
-                self._warning(ref, version).unlink()
+                os.unlink(self._warning(ref, version))
         for path, header in self._entries(ref.slug) if verdict == "malicious" else ():
             if header.release.version == version and ref.owner in (None, header.release.ref.owner):
                 with suppress(OSError):
@@ -73,7 +73,7 @@ class Cache:
 
     def warning(self, ref: SkillRef, version: str) -> Verdict | None:
         with suppress(OSError):
-            text = self._warning(ref, version).read_bytes().decode(errors="replace")
+            text = fs.read_bytes(self._warning(ref, version)).decode(errors="replace")
             return next((verdict for verdict in WARNINGS if verdict == text), None)
         return None
 
@@ -85,16 +85,16 @@ class Cache:
         with suppress(FileNotFoundError):
             shutil.rmtree(self.folder)
 
-    def _write(self, path: Path, parts: list[bytes]) -> None:
+    def _write(self, path: str, parts: list[bytes]) -> None:
         if not os.path.isdir(self.folder):
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # It holds private skills too.
         fs.write_atomic(path, parts)
 
-    def _path(self, slug: str, version: str, digest: str) -> Path:
-        return self.folder / f"{slug}@{sha256(f'{version} {digest}'.encode())[:32]}"
+    def _path(self, slug: str, version: str, digest: str) -> str:
+        return f"{self.folder}/{slug}@{sha256(f'{version} {digest}'.encode())[:32]}"
 
-    def _warning(self, ref: SkillRef, version: str) -> Path:
-        return self.folder / f"verdict-{sha256(f'{ref} {version}'.encode())[:32]}"
+    def _warning(self, ref: SkillRef, version: str) -> str:
+        return f"{self.folder}/verdict-{sha256(f'{ref} {version}'.encode())[:32]}"
 
     def _entries(self, slug: str) -> Iterator[tuple[Path, _Header]]:
         for path in self.folder.glob(f"{slug}@*"):
