@@ -75,9 +75,8 @@ def find_credentials(path: str, text: bytes, words: Words) -> Iterator[Hit]:
         yield match.start(), "a credential", match[match.lastindex or 0]
     is_for_secrets = _SECRETS_FILE.fullmatch(path)
     for start, word in words.items():
-        if (is_for_secrets or _ends_in_secret_name(text[max(start - 40, 0) : start])) and _is_key_like(
-            _decoded(word)
-        ):
+        is_suspect = is_for_secrets or _ends_in_secret_name(text[max(start - 40, 0) : start])
+        if is_suspect and _is_key_like(_decoded(word)):
             yield start, "a credential", word
 
 

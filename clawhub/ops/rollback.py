@@ -104,27 +104,7 @@ def _undo(
     env: Environment, txn: Transaction, backup: Backup, step: Step, force: bool
 ) -> tuple[Outcome, Step]:
     workspace, saved = env.workspace, backup.files_of(step)
-    current = workspace.lock.get(step.key)
-    left = Entry(step.key, step.after) if step.after else None
-    restored = Entry(step.old_key or step.key, step.before) if step.before else None
-    if (current and current.version) != (left and left.version):
-        hint = f"the files from before that change are in {saved}" if os.path.lexists(saved) else None
-        raise ClawhubError(f"its lock entry has changed since `clawhub {backup.journal.command}`", hint=hint)
-    if step.old_key and (
-        workspace.lock.get(step.old_key) or os.path.lexists(workspace.skills_dir / folder_name(step.old_key))
-    ):
-        raise ClawhubError(f"its former name, {step.old_key}, is taken")
-    if restored and env.cache.warning(restored.ref, version := str(restored.version)) == "malicious":
-        hint = f"the files from before that change are in {saved}"
-        raise BlockedError(f"the registry has found {version} malicious", hint=hint)
-    if (
-        restored
-        and current
-        and left
-        and (current.pinned, current.pin_reason) != (left.pinned, left.pin_reason)
-    ):
-        restored = restored.with_pin(current.pinned, current.pin_reason)
-
+    current, restored = workspace.lock.get(step.key), _entry_to_restore(env, backup, step)
     folder = workspace.skills_dir / folder_name(step.key)
     outcome = Outcome(step.old_key or step.key, "rolled-back", folder=folder)
     outcome.version, outcome.previous = _version_in(saved, restored), _version_in(folder, current)
@@ -141,6 +121,25 @@ def _undo(
     undo = txn.stage(current, restored, change)
     undo.undoes = backup.journal.id, step.id
     return outcome, undo
+
+
+def _entry_to_restore(env: Environment, backup: Backup, step: Step) -> Entry | None:
+    """The lock entry from before `step`, with any pin set since. Raises if it cannot come back."""
+    workspace, saved, former = env.workspace, backup.files_of(step), step.old_key
+    current, left = workspace.lock.get(step.key), Entry(step.key, step.after) if step.after else None
+    hint = f"the files from before that change are in {saved}" if os.path.lexists(saved) else None
+    if (current and current.version) != (left and left.version):
+        raise ClawhubError(f"its lock entry has changed since `clawhub {backup.journal.command}`", hint=hint)
+    if former and (workspace.lock.get(former) or os.path.lexists(workspace.skills_dir / folder_name(former))):
+        raise ClawhubError(f"its former name, {former}, is taken")
+    if not step.before:
+        return None
+    restored = Entry(former or step.key, step.before)
+    if env.cache.warning(restored.ref, str(restored.version)) == "malicious":
+        raise BlockedError(f"the registry has found {restored.version} malicious", hint=hint)
+    if current and left and (current.pinned, current.pin_reason) != (left.pinned, left.pin_reason):
+        return restored.with_pin(current.pinned, current.pin_reason)
+    return restored
 
 
 def _version_in(folder: Path, entry: Entry | None) -> str | None:
