@@ -11,7 +11,9 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from email.utils import parsedate_to_datetime
+from functools import partial
 from typing import IO, Any
+from urllib.request import getproxies, proxy_bypass
 
 import httpx
 from msgspec import Struct
@@ -57,6 +59,10 @@ class _Client(httpx.Client):
     cookies = _NoCookies()  # type: ignore[override]
 
 
+_Slot = dict[tuple[str | None, bool], httpx.Client]
+"""By proxy, and by whether it is for https."""
+
+
 class Http:
     """Safe to share between threads, which then share its limit on requests and its waits."""
 
@@ -71,10 +77,12 @@ class Http:
         self._mutex, self._on_first_request = threading.Lock(), [on_first_request]
         self._resume_at: dict[str, float] = {}
         self._trust: dict[bool, ssl.SSLContext] = {}
-        # One client for each request in flight: a shared pool spends quadratic time choosing connections.
-        self._clients: queue.LifoQueue[httpx.Client | None] = queue.LifoQueue()
+        # httpx would read these itself, but fails on ordinary values such as NO_PROXY=[::1].
+        self._proxies = getproxies()
+        # Clients of its own for each request in flight: a shared pool spends quadratic time on connections.
+        self._slots: queue.LifoQueue[_Slot] = queue.LifoQueue()
         for _ in range(MAX_IN_FLIGHT):
-            self._clients.put(None)
+            self._slots.put({})
 
     def request(
         self,
@@ -102,9 +110,9 @@ class Http:
         failures, waited = 0, 0.0
         while True:
             try:
-                with self._client(host, secure=url.startswith("https:")) as client:
+                with self._turn(host) as slot:
                     request = httpx.Request(method, url, headers=headers, extensions=extensions, **content)
-                    response = _exchange(client, request, max_bytes, sink, on_bytes)
+                    response = _exchange(partial(self._send, slot), request, max_bytes, sink, on_bytes)
             except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
                 if failures + 1 >= _attempts_for(error, repeatable):
                     raise _network_error(host, error) from error
@@ -121,8 +129,9 @@ class Http:
             failures += 1
 
     def close(self) -> None:
-        for client in filter(None, list(self._clients.queue)):
-            client.close()
+        for slot in list(self._slots.queue):
+            for client in slot.values():
+                client.close()
 
     def _pause(self, host: str, delay: float, waited: float) -> None:
         """Hold back every request to `host`, not only the one that was refused."""
@@ -138,25 +147,36 @@ class Http:
             self._reporter.note(f"{host} is limiting requests; waiting {delay:.0f} s")
 
     @contextmanager
-    def _client(self, host: str, *, secure: bool) -> Iterator[httpx.Client]:
-        client = self._clients.get()
+    def _turn(self, host: str) -> Iterator[_Slot]:
+        slot = self._slots.get()
         try:
             while (delay := self._resume_at.get(host, 0) - time.monotonic()) > 0:
                 time.sleep(delay)
-            client = client or self._new_client(secure)
-            with suppress(IndexError):
-                self._on_first_request.pop()()
-            yield client
+            yield slot
         finally:
-            self._clients.put(client)
+            self._slots.put(slot)
 
-    def _new_client(self, secure: bool) -> httpx.Client:
+    def _send(self, slot: _Slot, request: httpx.Request) -> httpx.Response:
+        route = self._proxy_for(request.url), request.url.scheme == "https"
+        if route not in slot:
+            slot[route] = self._new_client(*route)
+        with suppress(IndexError):
+            self._on_first_request.pop()()
+        return slot[route].send(request, stream=True)
+
+    def _proxy_for(self, url: httpx.URL) -> str | None:
+        proxy = self._proxies.get(url.scheme) or self._proxies.get("all")
+        if not proxy or proxy_bypass(url.host) or proxy_bypass(url.netloc.decode()):
+            return None
+        return proxy if "://" in proxy else f"http://{proxy}"
+
+    def _new_client(self, proxy: str | None, secure: bool) -> httpx.Client:
         try:
             with self._mutex:
                 if secure not in self._trust:
                     self._trust[secure] = _system_trust(preload=secure)
-            return _Client(verify=self._trust[secure])
-        except (ImportError, ValueError, OSError) as error:
+            return _Client(verify=self._trust[secure], proxy=proxy, trust_env=False)
+        except (ImportError, ValueError, OSError, httpx.InvalidURL) as error:
             raise NetworkError(
                 f"cannot set up a connection: {error}", hint="check SSL_CERT_FILE and the proxy variables"
             ) from error
@@ -173,10 +193,14 @@ def _system_trust(*, preload: bool) -> ssl.SSLContext:
 
 
 def _exchange(
-    client: httpx.Client, request: httpx.Request, limit: int, sink: IO[bytes] | None, on_bytes: OnBytes | None
+    send: Callable[[httpx.Request], httpx.Response],
+    request: httpx.Request,
+    limit: int,
+    sink: IO[bytes] | None,
+    on_bytes: OnBytes | None,
 ) -> Response:
     for _ in range(MAX_REDIRECTS + 1):
-        reply = client.send(request, stream=True)
+        reply = send(request)
         try:
             if reply.next_request is None:
                 body = io.BytesIO()

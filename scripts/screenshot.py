@@ -46,4 +46,5 @@ with tempfile.TemporaryDirectory() as home:
             console.print(Text.from_ansi(shown))
 picture = console.export_svg(title="clawhub", unique_id="terminal")
 without_web_fonts = re.sub(r"@font-face \{.*?\}\s*", "", picture, flags=re.DOTALL)
-(ROOT / "docs/terminal.svg").write_text(without_web_fonts, encoding="utf-8")
+keeping_blanks = without_web_fonts.replace("<svg ", '<svg xml:space="preserve" ', 1)
+(ROOT / "docs/terminal.svg").write_text(keeping_blanks, encoding="utf-8")

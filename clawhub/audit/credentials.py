@@ -11,8 +11,8 @@ Words = dict[int, bytes]
 _PLACEHOLDER = re.compile(
     r"(?i)(?-i:[Yy]our|YOUR|xxxx|XXXX)|placeholder|change.?me|replace.?(me|with|this)|redacted"
     r"|goes.?here|[-_ ]here$|\*\*\*|\.\.\.|…|\$\{|\$\(|\{\{|^[<\[{%].*[>\]}%]$|(?-i:^\$[A-Z_]+$)"
-    r"|^(my|the|a|test)?[-_ ]?(api|access|app)?[-_ ]?(key|token|secret|pass(word)?)$"
-    r"|^(true|false|null|none|todo|string|required|optional|not.?needed|\w+-local|lm.?studio)$"
+    r"|^(my|the|a|test)?[-_ ]?(api|access|app)?[-_ ]?(key|token|secret|pass(word)?)\d{0,4}$|^env:"
+    r"|^(true|false|null|none|todo|string|required|optional|include|not.?needed|\w+-local|lm.?studio)$"
 )
 _SECRET_NAME = (
     r"(?:pass(?:word|wd|phrase)|(?<![a-z])(?:pass|pwd|pat)|secret|token|credentials?|authorization|cookie"
@@ -30,9 +30,16 @@ _WORD_MASK = bytes(ord("x" if re.match(rb"[\w+/.-]", bytes([byte])) else " ") fo
 # Prose and code call many a public thing a key or a token, so there only these names count.
 _NAME_BEFORE_VALUE = (
     r"(?:(?i:password|secret|(?:api|access|private|secret|app)[-_]?key|(?:access|auth|api|bot|refresh)[-_]?token)"
-    r"""|TOKEN|(?<!PUBLIC)_KEY)["']?[ \t]*[:=][ \t]*["']?$|Bearer $"""
+    r"|\btoken(?= *:?=)|TOKEN|(?<!PUBLIC)(?<!IDEMPOTENCY)(?<!GPG)(?<!CACHE)_KEY)"
+    r"""["'\])]*(?: ?: \w+)?[ \t]*(?::?=|:|,|\|\||\?\?|or)[ \t]*["'`]?$|Bearer $"""
+)
+_QUOTED_PASSWORD = r"""(?:assword|ASSWORD)["']?[ \t]*[:=][ \t]*["']([^\s"']{20,200})["']"""
+# An Ethereum or Solana address, a lone JWT header, and the values that documentation is fond of.
+_PUBLIC_VALUE = (
+    r"^(0x.{40}|[1-9A-HJ-NP-Za-km-z]{43,44}|eyJ\w{0,40})$|(?i:abc123|123456|abcdef|a1b2c3|550e8400|2YotnFZF)"
 )
 
+_TEMPLATE = re.compile(r"(?i)(.*[-_./])?(example|sample|template)([-_.][^/]*)?")
 _BACKUP_MARKS = re.compile(r"(?i)(\.(bak|backup|old|orig|save|tmp|\d+)|~| copy| ?\(\d+\))+(?=(\.\w+)?$)")
 _KEY_STORE = re.compile(r"(?i).*\.(p12|pfx|jks|keystore|kdbx)|id_(rsa|dsa|ecdsa|ed25519)")
 _DATA_SUFFIX = r"\.(json5?|ya?ml|toml|ini|cfg|conf|properties)"
@@ -42,7 +49,7 @@ _IN_STORE = (
 )
 _SETTINGS_FILE = re.compile(rf"(?i).*{_DATA_SUFFIX}")
 _CREDENTIALS_FILE = re.compile(
-    rf"(?i)(.*[-_./])?({_STORE}|tokens?|auth|wallet|service[-_]?account)([-_.][^/]*)?({_DATA_SUFFIX}|\.txt)"
+    rf"(?i)(.*[-_./])?({_STORE}|token|tokens(?=\.txt)|auth|wallet|service[-_]?account)([-_.][^/]*)?({_DATA_SUFFIX}|\.txt)"
     rf"|(.*/)?({_STORE}|token|[^/]*\.key|_?netrc|(openclaw|clawdbot)\.json)|{_IN_STORE}"
 )
 # Made to hold secrets, whatever its format: here a value needs no name.
@@ -71,7 +78,9 @@ def find_credentials(path: str, text: bytes, words: Words) -> Iterator[Hit]:
         # A host with no dot is a container, whose password is often only an illustration.
         if (_looks_random if match[2] else _is_key_like)(_decoded(match[1])):
             yield match.start(), "a password in an address", match[1]
-    for match in _secret_settings(path, text):
+    quoted = _matches(_QUOTED_PASSWORD, text) if b"assword" in text or b"ASSWORD" in text else ()
+    passwords = (match for match in quoted if _is_key_like(re.sub(r"[!#%&*@^]", "", _decoded(match[1]))))
+    for match in (*_secret_settings(path, text), *passwords):
         yield match.start(), "a credential", match[match.lastindex or 0]
     is_for_secrets = _SECRETS_FILE.fullmatch(path)
     for start, word in words.items():
@@ -81,23 +90,25 @@ def find_credentials(path: str, text: bytes, words: Words) -> Iterator[Hit]:
 
 
 def _secret_settings(path: str, text: bytes) -> Iterator[re.Match[bytes]]:
-    is_for_credentials = _CREDENTIALS_FILE.fullmatch(path)
+    is_for_credentials, is_template = _CREDENTIALS_FILE.fullmatch(path), _TEMPLATE.fullmatch(path)
     for match in _matches(_SETTING, text) if is_for_credentials or _SETTINGS_FILE.fullmatch(path) else ():
         value = _decoded(match[match.lastindex or 0])
         if match["any_key"]:
             is_secret = _is_key_like(value)
-        elif is_for_credentials:
+        elif is_for_credentials and not is_template:
             is_secret = len(value) >= 6
+        elif b"pass" not in match[0].lower() and re.fullmatch(r"([a-z]+\d?[.-])+([a-z]+|\d{1,4})", value):
+            is_secret = False  # The name of something, such as `oauth2-proxy`.
         else:
             is_secret = _looks_random(value) or bool(re.fullmatch(_APP_PASSWORD, value))
         if is_secret:
             yield match
-    if is_for_credentials:
+    if is_for_credentials and not is_template:
         yield from _matches(_NETRC if path.endswith("netrc") else _LONE_VALUE, text)
 
 
 def _ends_in_secret_name(text: bytes) -> bool:
-    is_assigned = text.rstrip(b"\"' \t").endswith((b":", b"=", b"Bearer"))
+    is_assigned = text.rstrip(b"\"'` \t").endswith((b":", b"=", b",", b"|", b"?", b"or", b"Bearer"))
     return is_assigned and bool(re.search(_NAME_BEFORE_VALUE.encode(), text))
 
 
@@ -123,10 +134,14 @@ def _secrets_in_value(text: str, trail: tuple[str, ...]) -> list[str]:
     if "=" in value or {"args", "headers", "credentials"}.intersection(trail):
         # A key in a URL's query, or as an argument of a command.
         found += filter(_is_key_like, re.findall(r"(?:^|=)(\w[\w+/.-]+)", value))
-    is_secret = re.search(rf"(?i){_SECRET_NAME}s?$|_key$", name) and name != "PWD"
+    is_secret = re.search(rf"(?i){_SECRET_NAME}s?$", name) and name != "PWD"
+    if name.lower().endswith("_key"):
+        is_secret = is_secret or _looks_random(value)
     if "env" in trail or name.lower().endswith("key"):
         is_secret = is_secret or (re.fullmatch(r"[\w+=-]{24,}", value) and _looks_random(value))
-    if is_secret and not re.fullmatch(r"[~.]?/.*\.\w+", value):
+    is_path = re.fullmatch(r"[~.]?/.*\.\w+|[~.]?(/[\w.-]+){2,}", value) and not _is_key_like(value[1:])
+    # POSTGRES_PASSWORD=postgres must not make a secret of the word.
+    if is_secret and not is_path and value.lower() not in name.lower():
         found.append(value)
     return [each for each in found if len(each) >= 8 and not is_placeholder(each)]
 
@@ -143,11 +158,11 @@ def _looks_random(value: str) -> bool:
 
 def _is_key_like(value: str) -> bool:
     """Long, and made by a machine: its runs of letters and digits are too short to be words."""
-    if len(value) < 20 or not _looks_random(value) or not re.search(r"[0-9A-Za-z]{12}", value):
+    if not 20 <= len(value) <= 4096 or not _looks_random(value) or not re.search(r"[0-9A-Za-z]{12}", value):
         return False
     runs = re.findall(r"[0-9]+|[A-Z]?[a-z]+|[A-Z]+", value)
-    is_made_up = re.search(r"(?i)abc123|123456|abcdef|a1b2c3|550e8400", value[:80])
-    return sum(map(len, runs)) < 3.4 * len(runs) and not is_made_up
+    is_choppy = sum(map(len, runs)) < 3.4 * len(runs) or re.search(r"\d([A-Za-z]+\d+){2}", value)
+    return bool(is_choppy) and not re.search(_PUBLIC_VALUE, value[:80])
 
 
 def _matches(pattern: str, text: bytes) -> Iterator[re.Match[bytes]]:

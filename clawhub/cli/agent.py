@@ -177,7 +177,8 @@ def _show_node(env: Environment, report: NodeReport) -> None:
     for server in report.mcp_servers:
         _show_server(server)
     models = report.ollama_models
-    heading("Ollama", "none found" if models is None else ", ".join(models) or "no chat model")
+    absent = "not asked" if env.offline else "none found"
+    heading("Ollama", absent if models is None else ", ".join(models) or "no chat model")
 
 
 def _show_server(server: McpServer) -> None:

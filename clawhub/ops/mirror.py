@@ -134,6 +134,8 @@ class _Run:
                 self.outcomes.append(Mirrored(source, None, "failed", error=found))
                 continue
             for outcome in found:
+                if outcome.verdict == "malicious":
+                    self._env.cache.evict(SkillRef.parse(outcome.name), str(outcome.version))
                 earlier = self._done.get((outcome.name, str(outcome.version)))
                 if earlier and earlier.action == "unchanged" and outcome.note:
                     earlier.action, earlier.verdict, earlier.note = (

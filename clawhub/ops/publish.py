@@ -1,13 +1,14 @@
 """Planning to publish one folder that the user has named."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from clawhub.errors import ClawhubError, UsageError, attempt
+from clawhub.errors import ClawhubError, NotFoundError, UsageError, attempt
 from clawhub.ops.arguments import several
-from clawhub.ops.auth import parse_handle
+from clawhub.ops.auth import parse_handle, server_api
 from clawhub.ops.environment import Environment
 from clawhub.ops.publishing.planner import PRIVATE, Planner, settle
 from clawhub.ops.publishing.publication import PublishOptions, PublishPlan, PublishStep
@@ -43,7 +44,7 @@ def plan_publish(
     options = options or PublishOptions()
     step = _named_step(env.path(path), slug, name, version)
     extra = _catalog_fields(categories, topics)
-    is_forced = bool(version or extra or migrate_owner)
+    is_forced = bool(version or extra)
     if fork_of:
         extra["forkOf"] = _fork_fields(fork_of)
     if options.source:
@@ -51,12 +52,25 @@ def plan_publish(
     planner = Planner(env, options, dry_run=dry_run)
     owner = holder = planner.owner
     if migrate_owner:
-        holder = parse_handle(source_owner) if source_owner else planner.registry.whoami()
+        holder = _former_owner(planner, step.slug, source_owner)
+    if holder != owner:
+        env.reporter.note(f"this moves {step.slug} from @{holder} to @{owner}")
         extra |= {"migrateOwner": True, "sourceOwnerHandle": holder}
     step = replace(step, extra=extra)
-    planned = attempt(_plan, planner, step, holder, is_forced)
+    planned = attempt(_plan, planner, step, holder, is_forced or holder != owner)
     step = step.failed(planned) if isinstance(planned, ClawhubError) else planned
     return PublishPlan(env.location, owner, options, [step])
+
+
+def _former_owner(planner: Planner, slug: str, named: str | None) -> str | None:
+    """Whom a skill is moved from. When the move is repeated, that is its new owner."""
+    server_api(planner.env, "moving a skill to another owner")
+    source = parse_handle(named) if named else planner.registry.whoami()
+    for owner in filter(None, (source, planner.owner)):
+        with suppress(NotFoundError):
+            planner.registry.detail(SkillRef(slug, owner))
+            return owner
+    raise NotFoundError(f"there is no @{source}/{slug} to move", hint="name its owner with --source-owner")
 
 
 def _plan(planner: Planner, step: PublishStep, holder: str | None, is_forced: bool) -> PublishStep:

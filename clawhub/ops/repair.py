@@ -12,7 +12,7 @@ from clawhub.ops.environment import Environment
 from clawhub.skill.version import version_key
 from clawhub.workspace.lock import Entry, Lock, NewerLockError, lock_path, read_lock, write_lock
 from clawhub.workspace.origin import entry_for
-from clawhub.workspace.salvage import has_conflict, salvage
+from clawhub.workspace.salvage import is_only_conflicted, salvage
 from clawhub.workspace.transaction import acquire
 
 
@@ -58,7 +58,7 @@ def _rebuild(env: Environment, text: str) -> tuple[Lock, list[str]]:
     read = {key: max(sides, key=_precedence) for key, sides in salvage(text).items()}
     keys = {entry.folder_name: key for key, entry in read.items()}
     # A merge conflict loses no entry: a skill that is on neither side was dropped on purpose.
-    for name in keys if has_conflict(text) else workspace.folder_names():
+    for name in keys if is_only_conflicted(text) else workspace.folder_names():
         key = keys.get(name, name)
         installed, entry = entry_for(key, workspace.skills_dir / name), read.get(key)
         if installed and (entry is None or entry.version in (None, installed.version)):

@@ -1,6 +1,7 @@
 """Undoing a change from its backup, offline, without losing what the user did since."""
 
 import os
+import shlex
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -71,8 +72,12 @@ def rollback(
             backup
             for backup in Backups(workspace.local).newest_first()
             if backup.journal.command != _COMMAND and backup.journal.steps
-            if backup.journal.skills_dir == skills_dir_name(workspace)
         ]
+        here = skills_dir_name(workspace)
+        if not names and undoable and (last := undoable[0].journal.skills_dir) != here:
+            hint = f"run `clawhub rollback --dir {shlex.quote(last)}`, or name a skill"
+            raise ClawhubError(f"the last change was in {last}, not in {here}", hint=hint)
+        undoable = [backup for backup in undoable if backup.journal.skills_dir == here]
         if not names and not undoable:
             raise NotFoundError(f"there is nothing to roll back in {workspace.workdir}")
         found = [(name, attempt(_last_change, undoable, name)) for name in names]
@@ -135,8 +140,12 @@ def _entry_to_restore(env: Environment, backup: Backup, step: Step) -> Entry | N
     if not step.before:
         return None
     restored = Entry(former or step.key, step.before)
-    if env.cache.warning(restored.ref, str(restored.version)) == "malicious":
-        raise BlockedError(f"the registry has found {restored.version} malicious", hint=hint)
+    origin = read_origin(saved)
+    alarm = env.cache.alarm((origin and origin.digest) or restored.content)
+    if alarm and alarm.verdict == "malicious":
+        version = _version_in(saved, restored)
+        hint = f"if that has been taken back, run `clawhub install {restored.ref}@{version}`"
+        raise BlockedError(f"{alarm.registry} has found {version} malicious", hint=hint)
     if current and left and (current.pinned, current.pin_reason) != (left.pinned, left.pin_reason):
         return restored.with_pin(current.pinned, current.pin_reason)
     return restored

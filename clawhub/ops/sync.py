@@ -17,7 +17,7 @@ from clawhub.ops.publishing.standing import Standing
 from clawhub.parallel import local_work
 from clawhub.skill.local import find_skills, is_private, title_for
 from clawhub.skill.ref import SkillRef, slug_from
-from clawhub.skill.selection import select_files
+from clawhub.skill.selection import Selection, select_files
 
 
 def plan_sync(
@@ -130,10 +130,14 @@ class _Sync:
         if self._is_unnamed and (news := _never_published(step, standing)):
             step = replace(step, doubts=(f"{news}, and you did not name {step.folder.parent} with --root",))
         if source := self._planner.options.source:
-            bases = (self._env.workdir, self._env.cwd, *self._roots)
-            base = next(filter(step.folder.is_relative_to, bases))
-            step = replace(step, extra={"source": source.fields(step.folder.relative_to(base).as_posix())})
+            step = replace(step, extra={"source": source.fields(self._source_path(draft.selection))})
         return self._planner.prepare(step, draft, standing)
+
+    def _source_path(self, selection: Selection) -> str:
+        if selection.in_repository is not None:
+            return selection.in_repository
+        base = next(filter(selection.folder.is_relative_to, (self._env.workdir, self._env.cwd, *self._roots)))
+        return selection.folder.relative_to(base).as_posix()
 
 
 def _never_published(step: PublishStep, standing: Standing) -> str | None:

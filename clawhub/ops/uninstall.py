@@ -58,7 +58,9 @@ def _describe(skill: Skill, dependents: list[str]) -> Outcome:
         )
     if dependents:
         outcome.notes.append(f"it is needed by {', '.join(dependents)}")
-    if skill.folder.is_symlink():
+    if not os.path.lexists(skill.folder):
+        outcome.notes.append(f"there is no folder at {skill.folder}, so only its lock entry goes")
+    elif skill.folder.is_symlink():
         outcome.notes.append("its folder is a link, and only the link goes")
     elif skill.origin and skill.origin.files is not None:
         edits = find_edits(skill.folder, Baseline.of(skill.origin))

@@ -175,20 +175,23 @@ def _decide_named(env: Environment, name: str, selector: Selector, options: Opti
     if skill.entry.pinned:
         raise pinned_error(skill)
     if not selector:
-        return _decide(env, skill, channel_of(env, skill), options)
+        return _decide(env, skill, channel_of(env, skill), options, reset=options.force)
     if skill.entry.source:
         raise UsageError(f"it comes from {skill.entry.source}, which has no versions to choose from")
     return decide_installed(env, skill, Requirement(skill.ref, selector), options, afresh=True)
 
 
-def _decide(env: Environment, skill: Skill, channel: Channel, options: Options) -> Target | Outcome:
+def _decide(
+    env: Environment, skill: Skill, channel: Channel, options: Options, *, reset: bool = False
+) -> Target | Outcome:
+    """With `reset`, edits give way even if there is nothing newer."""
     try:
         offer = _newest_offer(env, skill, channel, options.policy)
     except TooYoungError as error:
         return _skipped(skill, error.message)
     if _is_a_move(skill, offer):
         return Target(skill, offer, skill.entry.constraint)
-    stay = keep(env, skill, skill.entry.constraint, force=options.force)
+    stay = keep(env, skill, skill.entry.constraint, force=reset)
     if isinstance(stay, Outcome) and offer.head and _is_above(offer.head, skill.entry.version):
         bound = skill.entry.constraint
         held_by = (
@@ -203,7 +206,8 @@ def _decide(env: Environment, skill: Skill, channel: Channel, options: Options) 
 def _is_a_move(skill: Skill, offer: Offer) -> bool:
     entry, release = skill.entry, offer.release
     if release.version == entry.version:
-        return False
+        # A skill that was merged into another gets other files under the same number.
+        return release.ref.slug != skill.ref.slug and entry.digest not in (None, release.digest)
     if entry.version is None or entry.source or offer.source or not entry.selector.allows(entry.version):
         return True
     # Going down means that the publisher took a release back. One that the user picked by hand stays.

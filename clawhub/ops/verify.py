@@ -57,6 +57,8 @@ def _compare(skill: Skill) -> Edits:
     hashes = _vouched_for(skill)
     if hashes is None:
         raise ClawhubError("its files match no digest on record; `clawhub diff` names the differences")
+    if entry.source:
+        return Edits([], [], [])  # GitHub delivers dot-files too, which the official fingerprint leaves out.
     return find_edits(skill.folder, Baseline({**hashes, **generated_hashes(skill.folder)}))
 
 

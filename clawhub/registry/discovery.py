@@ -27,18 +27,21 @@ def discover(site: str, cache_folder: Path, connect: Callable[[], "Http"] | None
             return note.read_text(encoding="utf-8")
     if connect is None:
         return site
-    registry = _ask(connect(), site)
-    with suppress(OSError):
-        fs.write_atomic(note, registry.encode())
+    registry, is_sure = _ask(connect(), site)
+    if is_sure:
+        with suppress(OSError):
+            fs.write_atomic(note, registry.encode())
     return registry
 
 
-def _ask(http: "Http", site: str) -> str:
-    origin = "/".join(site.split("/")[:3])
+def _ask(http: "Http", site: str) -> tuple[str, bool]:
+    """The registry, and whether the site itself said so: a captive portal answers for it now and then."""
+    origin, statuses = "/".join(site.split("/")[:3]), set()
     for name in ("clawhub", "clawdhub"):
         response = http.request("GET", f"{origin}/.well-known/{name}.json")
+        statuses.add(response.status)
         with suppress(msgspec.DecodeError, UnicodeError):
             reply = msgspec.json.decode(response.body, type=Discovery)
             if response.ok and is_url(announced := reply.api_base or reply.registry or ""):
-                return announced
-    return site
+                return announced, True
+    return site, statuses == {404}

@@ -1,6 +1,7 @@
 """Which files of a folder are published, and why each of the others is not."""
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -32,6 +33,8 @@ class Selection(Struct, frozen=True):
     """The reason for each of the rest. A folder is named once, with a final `/`."""
     hidden_by: str | None
     """The enclosing repository's ignore file that hides the skill as a whole, if one does."""
+    in_repository: str | None
+    """The folder's path from the top of its git repository."""
 
     def read(self) -> dict[str, bytes]:
         """Refuses before reading if the registry would, so that no huge file is ever loaded."""
@@ -56,7 +59,7 @@ def select_files(folder: Path) -> Selection:
             left_out[path] = reason
         else:
             sizes[path] = entry.stat(follow_symlinks=False).st_size
-    return Selection(folder, sizes, left_out, selector.hiding_the_skill())
+    return Selection(folder, sizes, left_out, selector.hiding_the_skill(), selector.in_repository)
 
 
 def has_install_record(folder: Path) -> bool:
@@ -77,7 +80,9 @@ class _IgnoreFile(Struct, frozen=True):
         if not path.startswith(self.base):
             return None
         path = path.removeprefix(self.base)
-        return compile_rules(self.content)(path) or compile_rules(self.content, exact_case=True)(path)
+        verdict = compile_rules(self.content)(path) or compile_rules(self.content, exact_case=True)(path)
+        # A `!` that is meant for us must not bring back what git hides.
+        return verdict or None if self.name.endswith(IGNORE_FILES[1:]) else verdict
 
 
 class _Selector:
@@ -89,7 +94,9 @@ class _Selector:
         self._downloads = tool_files(folder)
         self._own = {name: content for name in IGNORE_FILES if (content := _read_rules(f"{folder}/{name}"))}
         self._own_rules = compile_rules(*self._own.values())
-        self._prefix, self._enclosing = _enclosing_repository(Path(os.path.realpath(folder)))
+        self._against_git = compile_rules(*(_as_against_git(*each) for each in self._own.items()))
+        self.in_repository, self._enclosing = _enclosing_repository(Path(os.path.realpath(folder)))
+        self._prefix = self.in_repository or ""
         self._nested: list[_IgnoreFile] = []
 
     def enter(self, path: str) -> bool:
@@ -125,14 +132,23 @@ class _Selector:
 
     def _ignored(self, path: str) -> str | None:
         """As in git the nearest rule decides, but what the official CLI leaves out stays out."""
-        own = self._own_rules(path)
-        if own:
+        if self._own_rules(path):
             name = next(name for name, content in reversed(self._own.items()) if compile_rules(content)(path))
             return f"ignored by {name}"
         is_decided, culprit = _deciding(self._nested, path)
-        if not is_decided and own is None:
-            culprit = _deciding(self._enclosing, self._prefix + path)[1]
+        if not is_decided and (own := self._against_git(path)) is not False:
+            is_own = own and self.in_repository is not None
+            culprit = ".gitignore" if is_own else _deciding(self._enclosing, self._prefix + path)[1]
         return culprit and f"ignored by {culprit}"
+
+
+def _as_against_git(name: str, content: bytes) -> bytes:
+    """Of our own ignore files, only a `!` that spells a name out overrules git. An allow-list does not."""
+    return (
+        content
+        if name == ".gitignore"
+        else b"\n".join(re.findall(rb"(?m)^(?:\xef\xbb\xbf)?(![^*?[\n]+)$", content))
+    )
 
 
 def _deciding(ignore_files: list[_IgnoreFile], path: str) -> tuple[bool, str | None]:
@@ -154,11 +170,11 @@ def _foreign(folder: Path) -> str | None:
     return "a private skill" if is_private(folder) else None
 
 
-def _enclosing_repository(folder: Path) -> tuple[str, list[_IgnoreFile]]:
+def _enclosing_repository(folder: Path) -> tuple[str | None, list[_IgnoreFile]]:
     """The folder's path within its git repository, and the ignore files above it, the nearest first."""
     top = next((each for each in (folder, *folder.parents) if os.path.lexists(f"{each}/.git")), None)
     if top is None:
-        return "", []
+        return None, []
 
     def within(place: Path) -> str:
         return "".join(f"{name}/" for name in place.relative_to(top).parts)

@@ -30,6 +30,13 @@ class _Header(Struct):
     sizes: dict[str, int]
 
 
+class Alarm(Struct, frozen=True):
+    """The last bad verdict on some files, kept for the commands that cannot ask."""
+
+    verdict: Verdict
+    registry: str
+
+
 class Cache:
     def __init__(self, root: Path) -> None:
         self.root = root
@@ -59,22 +66,31 @@ class Cache:
             if header.registry == registry and ref.owner in (None, header.release.ref.owner)
         ]
 
-    def remember(self, ref: SkillRef, version: str, verdict: Verdict) -> None:
-        """Keep a registry's warning for the commands that cannot ask, until it gives another verdict."""
-        with suppress(OSError):
-            if verdict in WARNINGS:
-                self._write(self._warning(ref, version), [verdict.encode()])
-            else:
-                os.unlink(self._warning(ref, version))
-        for path, header in self._entries(ref.slug) if verdict == "malicious" else ():
+    def evict(self, ref: SkillRef, version: str) -> None:
+        """Forget a version, so that not even `--offline` installs it."""
+        for path, header in self._entries(ref.slug):
             if header.release.version == version and ref.owner in (None, header.release.ref.owner):
                 with suppress(OSError):
                     path.unlink()
 
-    def warning(self, ref: SkillRef, version: str) -> Verdict | None:
+    def weigh(self, content: str, registry: str, verdict: Verdict) -> Verdict:
+        """Note a registry's verdict on the files that `content` identifies, and give the one that counts.
+
+        Only the registry that called them malicious can take that back: a mirror may be out of date.
+        """
+        known = self.alarm(content)
+        if known and known.verdict == "malicious" and known.registry != registry:
+            return known.verdict
         with suppress(OSError):
-            text = fs.read_bytes(self._warning(ref, version)).decode(errors="replace")
-            return next((verdict for verdict in WARNINGS if verdict == text), None)
+            if verdict in WARNINGS:
+                self._write(self._alarm_path(content), [msgspec.json.encode(Alarm(verdict, registry))])
+            elif known and verdict == "clean":
+                os.unlink(self._alarm_path(content))
+        return verdict
+
+    def alarm(self, content: str) -> Alarm | None:
+        with suppress(*_UNUSABLE):
+            return msgspec.json.decode(fs.read_bytes(self._alarm_path(content)), type=Alarm)
         return None
 
     def size(self) -> int:
@@ -93,8 +109,8 @@ class Cache:
     def _path(self, slug: str, version: str, digest: str) -> str:
         return f"{self.folder}/{slug}@{sha256(f'{version} {digest}'.encode())[:32]}"
 
-    def _warning(self, ref: SkillRef, version: str) -> str:
-        return f"{self.folder}/verdict-{sha256(f'{ref} {version}'.encode())[:32]}"
+    def _alarm_path(self, content: str) -> str:
+        return f"{self.folder}/alarm-{sha256(content.encode())[:32]}"
 
     def _entries(self, slug: str) -> Iterator[tuple[Path, _Header]]:
         for path in self.folder.glob(f"{slug}@*"):

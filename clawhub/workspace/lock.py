@@ -96,6 +96,11 @@ class Entry:
         return self.source if self.source and self.source.is_foreign else None
 
     @property
+    def content(self) -> str:
+        """What identifies its files. The other tools record no digest of them."""
+        return self.digest or f"{self.ref} {self.version}"
+
+    @property
     def selector(self) -> Selector:
         return Selector.parse(self.constraint or "")
 

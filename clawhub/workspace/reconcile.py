@@ -10,7 +10,7 @@ from msgspec import Struct
 from clawhub import fs
 from clawhub.errors import ConflictError
 from clawhub.skill.digest import sha256
-from clawhub.skill.files import GENERATED, with_lf
+from clawhub.skill.files import GENERATED, SKILL_FILE, find_skill_file, with_lf
 from clawhub.workspace.edits import Baseline, is_litter, listing, read_regular
 
 
@@ -34,7 +34,8 @@ class Patch(Struct):
 def reconcile(folder: Path, baseline: Baseline, target: Mapping[str, File], *, force: bool) -> Patch:
     """Compare three ways, file by file. Raises `ConflictError` unless `force` settles for `target`."""
     comparison = _Comparison(folder, baseline, target, force)
-    for path in sorted(baseline.hashes.keys() | target.keys()):
+    # The main file comes first, so that edits to it under another spelling can be carried over.
+    for path in sorted(baseline.hashes.keys() | target.keys(), key=lambda path: (path != SKILL_FILE, path)):
         comparison.settle(path)
     for path in list(comparison.patch.write):
         comparison.clear_the_way(path)
@@ -78,6 +79,12 @@ class _Comparison:
             self.patch.kept.append(path)
         elif old_hash is None:
             self.conflicts[path] = "yours, and the release has one of that name"
+        elif new is None and path == find_skill_file(self.baseline.hashes) and SKILL_FILE in self.patch.write:
+            self.merge(path, mine, self.target[SKILL_FILE])
+            if path in self.patch.write:
+                self.patch.write[SKILL_FILE] = self.patch.write.pop(path)
+                self.patch.merged[-1] = SKILL_FILE
+                self.patch.remove.append(path)
         elif new is None:
             self.conflicts[path] = "you edited it, the release removes it"
         else:

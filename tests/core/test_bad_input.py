@@ -163,6 +163,11 @@ class TestDamagedLock:
         clawhub("lock", "--repair")
         assert list(lock()) == ["notes"]
 
+    def test_a_conflicted_lock_that_is_cut_short_too_loses_no_skill(self, clawhub, lock_file, lock):
+        lock_file.write_text(self.conflicted(lock_file.read_text()).partition('"tasks"')[0])
+        clawhub("lock", "--repair")
+        assert list(lock()) == ["notes", "tasks"]
+
     def test_repair_says_whose_pins_cannot_be_known(self, clawhub, lock_file):
         lock_file.write_text("")
         assert "lost, as its entry was, for notes, tasks" in clawhub("lock", "--repair").err

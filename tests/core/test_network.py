@@ -186,6 +186,21 @@ def test_a_proxy_variable_is_honoured(notes, clawhub, tmp_path):
         clawhub("search", "notes", env={"HTTP_PROXY": proxy.url, "NO_PROXY": "127.0.0.1"})
 
 
+@pytest.mark.parametrize("others", ["[::1]", "fd00::/8,10.0.0.0/8"])
+def test_no_proxy_may_hold_any_address_and_spares_a_socks_proxy(notes, clawhub, others):
+    variables = {"ALL_PROXY": notes.url.replace("http", "socks5"), "NO_PROXY": f"127.0.0.1,{others}"}
+    assert "notes" in clawhub("search", "notes", env=variables).out
+
+
+def test_a_portals_answer_to_discovery_is_not_remembered(notes, clawhub, environ):
+    del environ["CLAWHUB_REGISTRY"]
+    notes.intercept = lambda request: Reply(403, "<html>Sign in")
+    clawhub("search", "notes", code=1)
+    notes.intercept = None
+    clawhub("search", "notes")
+    assert [request.path.split("/")[1] for request in notes.requests[-2:]] == [".well-known", "api"]
+
+
 @pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl to make a certificate")
 def test_a_private_ca_is_trusted_only_through_ssl_cert_file(clawhub, tmp_path):
     make = "openssl req -x509 -newkey rsa:2048 -nodes -keyout key -out cert -subj /CN=test"

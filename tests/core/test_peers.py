@@ -128,8 +128,27 @@ def test_verify_names_what_was_added_to_their_skill(peer, notes, clawhub, skills
 def test_their_lower_case_skill_file_is_made_loadable(registry, official, clawhub, skills):
     registry.add("notes", "1.0.0", {"skill.md": skill_md("notes")})
     official("install", "notes")
+    edit(skills / "notes/skill.md", "small", "large")
     clawhub("install", "notes")
-    assert list(content(skills / "notes")) == ["SKILL.md"]
+    assert content(skills / "notes") == {"SKILL.md": skill_md("notes").replace("small", "large").encode()}
+
+
+def test_their_lock_is_restored_from_a_folder_mirror(peer, notes, clawhub, home, skills):
+    peer("install", "notes")
+    before = content(skills / "notes")
+    clawhub("mirror", home / "copy", "--locked")
+    notes.stop()
+    (skills / "notes/SKILL.md").unlink()
+    clawhub("install", "--registry", home / "copy")
+    assert content(skills / "notes") == before
+
+
+def test_two_owners_of_one_slug_survive_a_freeze(notes, official, clawhub, work):
+    notes.add("notes", "5.0.0", owner="bob")
+    for ref in ("@acme/notes", "@bob/notes"):
+        official("install", ref)
+    write_tree(work, {"skills.toml": clawhub("freeze").out})
+    assert "2 already installed" in clawhub("install", "-r", "skills.toml").err
 
 
 def test_what_openclaw_installed_from_a_folder_is_never_synced(

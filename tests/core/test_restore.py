@@ -176,3 +176,24 @@ def test_offline_heeds_the_last_verdict_that_was_heard(notes, clawhub, home):
     notes.set_verdict("notes", "2.0.0", "clean")
     clawhub("install", "notes", "--workdir", home / "later")
     clawhub("install", "notes", "--offline")
+
+
+def test_a_stale_mirror_does_not_overrule_the_registry_that_raised_the_alarm(notes, clawhub, home):
+    clawhub("install", "notes")
+    clawhub("mirror", home / "copy", "--locked")
+    from_copy = "install", "notes", "--registry", home / "copy", "--workdir", home / "other"
+    notes.set_verdict("notes", "2.0.0", "malicious")
+    clawhub("audit", code=1)
+    assert "another registry has found" in clawhub(*from_copy, code=1).err
+    notes.set_verdict("notes", "2.0.0", "clean")
+    clawhub("audit")
+    clawhub(*from_copy)
+
+
+def test_what_mirror_learns_to_be_malicious_is_not_restored_offline(notes, clawhub, home, skills):
+    clawhub("install", "notes")
+    clawhub("mirror", home / "copy", "--locked")
+    notes.set_verdict("notes", "2.0.0", "malicious")
+    clawhub("mirror", home / "copy", code=None)
+    shutil.rmtree(skills)
+    clawhub("install", "--offline", code=1)

@@ -148,3 +148,11 @@ def test_pruning_spares_an_uninstalled_skill_that_nothing_else_holds(notes, env,
         install(env, [f"notes@{('1.2.0', '2.0.0')[turn % 2]}"])
     assert rollback(env, ["tasks"]).ok
     assert read_tree(skills / "tasks") == before
+
+
+def test_the_last_change_in_another_skills_folder_is_not_passed_over(updated, notes, clawhub, lock):
+    notes.add("other", "1.0.0")
+    clawhub("install", "other", "--dir", "more")
+    assert "--dir more" in clawhub("rollback", code=1).err
+    clawhub("rollback", "--dir", "more")
+    assert [entry["version"] for entry in lock().values()] == ["1.1.0", "1.1.0"]

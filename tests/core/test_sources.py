@@ -139,3 +139,27 @@ def test_a_skill_on_github_is_checked_updated_and_restored(registry, environ, cl
     edit(skills / "notes/SKILL.md", "line 15", "mine")
     assert "merged" in clawhub("update", "--all").out
     assert lock()["notes"]["version"] == github.head
+
+
+@pytest.mark.parametrize("ref", ["notes", "skills-sh:octo/pack/notes"])
+def test_a_failed_scan_of_a_skill_on_github_fails_the_audit(registry, environ, clawhub, ref):
+    GitHub(registry, environ).push("one")
+    clawhub("install", ref)
+    answer = registry.intercept
+    registry.intercept = lambda r: Reply(403, "github_scan_failed") if "/install" in r.path else answer(r)
+    assert "suspicious" in clawhub("audit", code=1).out
+
+
+def test_a_skill_on_github_that_is_found_malicious_is_never_up_to_date(registry, environ, clawhub, skills):
+    GitHub(registry, environ).push("one")
+    clawhub("install", "notes")
+    answer, detail = (
+        registry.intercept,
+        {"skill": {"slug": "notes"}, "moderation": {"isMalwareBlocked": True}},
+    )
+    registry.intercept = lambda r: Reply(200, detail) if r.path.endswith("/skills/notes") else answer(r)
+    for args in (["update", "--all"], ["outdated"], ["audit"]):
+        assert "malicious" in clawhub(*args, code=1).err
+    shutil.rmtree(skills)
+    assert "malicious" in clawhub("install", code=1).err
+    assert not (skills / "notes").exists()

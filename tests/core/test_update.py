@@ -155,6 +155,15 @@ def test_a_rename_is_followed_with_the_users_files_and_can_be_undone(folder, reg
     assert (read_tree(skills), lock()) == before
 
 
+def test_a_merge_into_a_skill_of_the_same_version_is_followed(folder, registry, clawhub, skills):
+    registry.add("journal", "1.0.0", release("journal"))
+    registry.intercept = lambda r: registry.answer(
+        Request(r.method, r.path.replace("/notes/", "/journal/"), r.query, r.headers, r.body)
+    )
+    clawhub("update", "--all")
+    assert (skills / "journal/SKILL.md").read_text() == release("journal")["SKILL.md"]
+
+
 def test_the_recorded_owner_is_used_when_the_slug_gains_another(folder, registry, clawhub):
     registry.add("notes", "9.0.0", owner="bob")
     registry.add("notes", "1.1.0")
@@ -254,6 +263,7 @@ def test_audit_reads_installed_skills_and_folders(folder, registry, clawhub, wor
 
 def test_force_takes_the_release_also_when_there_is_no_newer_one(folder, clawhub):
     edit(folder / "guide.md", "old", "my")
+    assert "up to date" in clawhub("update", "--all", "--force").out
     assert "backed up your guide.md" in clawhub("update", "notes", "--force").out
     assert (folder / "guide.md").read_text() == "old guide\n"
 

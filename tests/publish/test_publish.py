@@ -222,3 +222,23 @@ def test_json_is_the_official_clis(official, clawhub, registry, work):
     assert publish(clawhub, "--json").json == publish(official, "--json").json
     write_skill(work, "notes", "Second.\n")
     assert publish(official, "--json").json.keys() == ours.keys()
+
+
+class TestMovingToAnotherOwner:
+    FLAGS = ("--owner", "other", "--migrate-owner")
+
+    def test_the_request_names_both_owners(self, clawhub, registry, work):
+        registry.add("notes", "1.0.0", read_tree(write_skill(work, "notes")), owner="me")
+        assert "from @me to @other" in publish(clawhub, *self.FLAGS, code=1).err  # Our server declines.
+        sent = payload(publications(registry)[0])
+        assert (sent["sourceOwnerHandle"], sent["ownerHandle"], sent["version"]) == ("me", "other", "1.0.1")
+
+    def test_a_repeat_sends_nothing(self, clawhub, registry, work):
+        registry.add("notes", "1.0.1", read_tree(write_skill(work, "notes")), owner="other")
+        assert "already published" in publish(clawhub, *self.FLAGS).out
+
+    @pytest.mark.parametrize(("flags", "cause"), [([], "no @me/notes"), (["--registry", "backup"], "folder")])
+    def test_it_never_makes_a_second_skill(self, clawhub, registry, work, flags, cause):
+        write_skill(work, "notes")
+        assert cause in publish(clawhub, *self.FLAGS, *flags, code=1).err
+        assert not publications(registry) and not (work / "backup").exists()

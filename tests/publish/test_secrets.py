@@ -90,6 +90,15 @@ def test_binary_files_and_zips_are_searched():
         ("run.js", f"const client = new Client({{ apiKey: '{KEY}' }})"),
         ("SKILL.md", f'curl -H "Authorization: Bearer {KEY}" https://api.invalid'),
         ("SKILL.md", f"export BRAVE_KEY={KEY}"),
+        ("a.py", f'os.getenv("SERVICE_API_KEY", "{KEY}")'),
+        ("a.py", f'api_key: str = "{KEY}"'),
+        ("a.py", f'headers["X-API-Key"] = "{KEY}"'),
+        ("a.py", f'token = "{KEY}"'),
+        ("a.py", f'password = "{noise(7)}!{noise(13)}#7{noise(9)}"'),
+        ("a.js", f"const apiKey = process.env.API_KEY || `{KEY}`"),
+        ("a.go", f'apiKey := "{KEY}"'),
+        ("tokens.json", f'{{"access_token": "{KEY}"}}'),
+        ("credentials.example.json", f'{{"client_secret": "{KEY}"}}'),
         ("id_rsa.old", noise(300)),
         ("id_ed25519", noise(300)),
         ("client.p12", b"\x30\x82\0" * 100),
@@ -116,6 +125,13 @@ def test_a_credentials_file_is_found(path, content):
         ("package.json", '{"dependencies": {"jsonwebtoken": "^9.0.2-rc1", "cookie": "1.0.0-beta1"}}'),
         ("en.json", '{"password": "Enter the 2nd password", "token": "Token"}'),
         ("config.json", f'{{"key": "title", "publicKey": "{KEY}", "commit": "{KEY}"}}'),
+        ("a.py", f'USDC_TOKEN = "{noise(44, "ABCDEFGHabcdefgh123456789")}"\nIDEMPOTENCY_KEY={KEY}'),
+        ("tokens.json", f'[{{"token": "0x{KEY}{KEY[:8]}"}}, {{"token": "color.primary.500"}}]'),
+        ("credentials.example.json", '{"client_secret": "client-secret", "token": "paste it from the site"}'),
+        ("example.env", "OPENAI_API_KEY=enter_api_key"),
+        ("auth.yaml", "token: env:GITHUB_TOKEN\ncredentials: include"),
+        ("values.yaml", "existingSecret: oauth2-proxy"),
+        ("SKILL.md", "mongodb+srv://user:pass1234@cluster.acme.io"),
         ("compose.yaml", "url: postgres://postgres:postgres123@db:5432"),
         ("secrets.py", 'token = os.environ["TOKEN"]\nsecret = load_oauth2_client_secret_file(path)'),
         ("auth.js", "const apiKey = process.env.BRAVE_API_KEY_2"),
@@ -156,6 +172,23 @@ def test_only_the_secret_values_of_a_config_are_known():
 )
 def test_a_key_inside_a_setting_is_known(server):
     assert set(secrets_in_settings({"mcp": {"servers": {"a": server}}}, "the config")) == {KEY}
+
+
+def test_a_ci_runners_ordinary_variables_are_no_secrets():
+    environ = {
+        "POSTGRES_PASSWORD": "postgres",
+        "SSH_KEY": "~/.ssh/id_ed25519",
+        "API_KEY": "/run/secrets/api_key",
+        "SONAR_PROJECT_KEY": "my-org_my-repo",
+    }
+    assert secrets_in_settings(environ, "the environment") == {}
+
+
+@pytest.mark.parametrize("alphabet", [string.hexdigits[:16], string.ascii_lowercase + string.digits])
+def test_nearly_every_random_key_is_found(alphabet):
+    rng = random.Random(0)
+    keys = ["".join(rng.choices(alphabet, k=32)) for _ in range(200)]
+    assert sum(bool(found({"a.py": f'API_KEY = "{key}"'})) for key in keys) >= 198
 
 
 def test_an_id_follows_the_value_and_the_file_but_not_the_line():

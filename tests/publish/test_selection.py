@@ -202,3 +202,10 @@ def test_a_named_class_hides_what_git_hides(work, name):
 def test_a_clawhubignore_above_the_skill_counts_like_a_gitignore(work):
     git(write_tree(work, {".clawhubignore": "draft.md\n"}), "init")
     assert published(skill(work / "skills/notes", "draft.md", "guide.md")) == {"guide.md"}
+
+
+@pytest.mark.parametrize("allowing", [".clawhubignore", "skills/notes/.clawhubignore"])
+@pytest.mark.parametrize("hiding", [".gitignore", "skills/notes/.gitignore"])
+def test_an_allow_list_does_not_bring_back_what_git_hides(work, allowing, hiding):
+    git(write_tree(work, {hiding: "data/\n", allowing: "*\n!*/\n!*.md\n"}), "init")
+    assert published(skill(work / "skills/notes", "data/diary.md", "guide.md", "run.py")) == {"guide.md"}

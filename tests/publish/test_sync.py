@@ -277,3 +277,9 @@ def test_json_is_the_official_clis(official, clawhub, registry, work):
     theirs = sync(official)
     assert (ours.keys(), ours["published"][0].keys()) == (theirs.keys(), theirs["published"][0].keys())
     assert sync(clawhub) == sync(official)
+
+
+def test_the_source_path_starts_at_the_top_of_the_repository(clawhub, registry, work):
+    (work / ".git").mkdir()
+    sync(clawhub, "--source-repo", "me/skills", "--source-commit", "abc", cwd=write_skill(work, "notes"))
+    assert re.search(rb'"path": ?"skills/notes"', publications(registry)[0].body)

@@ -20,6 +20,8 @@ from clawhub.skill.files import Files
 from clawhub.skill.ref import Selector, SkillRef
 from clawhub.skill.release import Release
 from clawhub.skill.source import GitHubBacked, Source
+from clawhub.urls import is_url
+from clawhub.workspace.lock import Entry
 from clawhub.workspace.workspace import Skill
 
 if TYPE_CHECKING:
@@ -66,11 +68,19 @@ def offer_in_hand(
 def channel_of(env: Environment, skill: Skill) -> Channel:
     """The registry that the user chose stands in only if it has the locked version with the locked digest."""
     recorded, chosen, entry = skill.registry or env.location, env.chosen_location, skill.entry
-    if chosen and chosen != recorded and entry.digest and not entry.source and not env.offline:
+    # The other tools record no digest. For their entries, only a folder of the user's own is trusted.
+    can_vouch = entry.digest or (chosen and not is_url(chosen))
+    if chosen and chosen != recorded and can_vouch and not entry.source and not env.offline:
         there = attempt(lambda: env.registry.release(skill.ref, version=entry.version))
-        if isinstance(there, Release) and there.digest == entry.digest:
+        if isinstance(there, Release) and _is_as_recorded(there, entry):
             return Channel(recorded, chosen)
     return Channel(recorded, recorded)
+
+
+def _is_as_recorded(release: Release, entry: Entry) -> bool:
+    if entry.digest:
+        return release.digest == entry.digest
+    return entry.skill_file_hash in (None, *release.hashes.values())
 
 
 def channels_of(env: Environment, skills: Sequence[Skill]) -> dict[str, Channel]:
@@ -157,8 +167,11 @@ def _locked_release(registry: "Registry", skill: Skill) -> Release:
 def _offer(
     env: Environment, registry: "Registry", recorded: str, release: Release, head: str | None = None
 ) -> Offer:
+    if (verdict := env.cache.weigh(release.digest, registry.location, release.verdict)) != release.verdict:
+        env.reporter.warn(f"another registry has found the files of {release} malicious")
+        release = replace(release, verdict=verdict)
+
     def fetch() -> Files:
-        env.cache.remember(release.ref, release.version, release.verdict)
         if cached := env.cache.get(release.ref.slug, release.version, release.digest):
             return cached[1]
         files = registry.download(release)
@@ -184,7 +197,7 @@ def _cached_offer(
             selector.version or is_old_enough(release.created_at, min_age)
         )
         if fits and (cached := env.cache.get(ref.slug, release.version, release.digest)):
-            verdict = env.cache.warning(release.ref, release.version) or release.verdict
+            verdict = alarm.verdict if (alarm := env.cache.alarm(release.digest)) else release.verdict
             return offer_in_hand(replace(release, verdict=verdict), cached[1], registry)
     what = f"{ref} {selector}".strip()
     raise NotFoundError(f"{what} is not in the cache", hint="run it once without --offline")

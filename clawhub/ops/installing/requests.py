@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from clawhub.errors import UsageError
 from clawhub.ops.arguments import several
-from clawhub.skill.ref import Requirement, Selector
+from clawhub.skill.ref import Requirement, Selector, SkillRef
 from clawhub.skill.source import GitRepository, Request, parse_request
 
 
@@ -12,12 +12,12 @@ def parse_requests(
     texts: Iterable[str], version: str | None, from_file: Iterable[Request] = ()
 ) -> list[Request]:
     requests = [*_with_version(list(map(parse_request, several(texts))), version), *from_file]
-    wanted: dict[str, Selector] = {}
+    wanted: dict[SkillRef, Selector] = {}
     for request in requests:
         if isinstance(request, Requirement) and (selector := request.selector):
-            first = wanted.setdefault(request.ref.slug, selector)
+            first = wanted.setdefault(request.ref, selector)
             if first != selector:
-                raise UsageError(f"{request.ref.slug} is asked for twice, as {first} and as {selector}")
+                raise UsageError(f"{request.ref} is asked for twice, as {first} and as {selector}")
     return requests
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from clawhub import safety
-from clawhub.errors import ClawhubError, IntegrityError, NotFoundError, TooYoungError
+from clawhub.errors import ClawhubError, IntegrityError, NotFoundError, RegistryError, TooYoungError, attempt
 from clawhub.logins import variable
 from clawhub.ops.environment import Environment
 from clawhub.ops.installing.offers import ANY, Channel, Offer, Policy, find_offer, offer_in_hand
@@ -21,6 +21,7 @@ from clawhub.skill.metadata import parse_skill
 from clawhub.skill.ref import Selector, SkillRef, is_name, slug_from
 from clawhub.skill.release import Release, Verdict
 from clawhub.skill.source import GitHubBacked, GitRepository, LocalPath, SkillsSh, Source, is_commit
+from clawhub.workspace.workspace import Skill
 
 if TYPE_CHECKING:
     from clawhub.registry.github import Snapshot
@@ -156,6 +157,22 @@ def _hosted_offer(
         hint = "wait, or pass --min-age 0"
         raise TooYoungError(f"{ref} {snapshot.commit[:12]} is not known to have the minimum age", hint=hint)
     return _snapshot_offer(env, source, ref, location, snapshot, verdict or "unscanned")
+
+
+def hosted_verdict(env: Environment, skill: Skill) -> Verdict:
+    """On a skill whose files are on GitHub. The registry judges it as a whole, not commit by commit."""
+    from clawhub.registry.github import locate
+
+    source, registry = skill.entry.source, _server(env, skill.registry or env.location)
+    listed = source.name if isinstance(source, SkillsSh) else None
+    if not listed and (flag := registry.flag(skill.ref)):
+        return flag
+    found = attempt(locate, registry.api, listed or skill.ref, unverified=True)
+    if isinstance(found, RegistryError) and found.status < 500:
+        return "suspicious" if found.status == 403 else "unscanned"  # A 403 says that its scan has failed.
+    if isinstance(found, ClawhubError):
+        raise found
+    return "unscanned"
 
 
 def _snapshot_offer(

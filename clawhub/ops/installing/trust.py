@@ -3,21 +3,24 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
+from functools import partial
+from itertools import repeat
 
 from clawhub.audit.scan import Finding
 from clawhub.errors import BlockedError, ClawhubError, RegistryError, attempt
 from clawhub.ops.environment import Environment
 from clawhub.ops.installing.offers import Channel
-from clawhub.parallel import in_background
+from clawhub.parallel import attempt_all, in_background
 from clawhub.skill.ref import SkillRef
 from clawhub.skill.release import Verdict
+from clawhub.skill.source import GitHubBacked, SkillsSh
 from clawhub.urls import is_url
 from clawhub.workspace.workspace import Skill
 
 
 def malicious(env: Environment, ref: SkillRef, version: str, *, installed: bool = False) -> BlockedError:
     """The error for a malicious version, which also leaves the cache."""
-    env.cache.remember(ref, version, "malicious")
+    env.cache.evict(ref, version)
     if installed:
         hint = f"`clawhub uninstall {ref.slug}` removes it; change any secret that it could read"
         return BlockedError(f"{version} was installed here, and has been found malicious", hint=hint)
@@ -43,25 +46,36 @@ def request_verdicts(
     env: Environment, skills: Sequence[Skill], channels: Mapping[str, Channel], *, on_disk: bool
 ) -> Future[dict[str, Verdict | ClawhubError]]:
     """Start one batch for each registry, on the versions `on_disk` or else the locked ones. Keyed by name."""
-    batches: dict[str, dict[str, tuple[SkillRef, str]]] = defaultdict(dict)
+    batches: dict[str, dict[Skill, str]] = defaultdict(dict)
     for skill in skills:
-        version = skill.version_on_disk if on_disk else skill.entry.version
-        if version and not skill.entry.source:
-            batches[channels[skill.name].serving][skill.name] = (skill.ref, version)
+        if not skill.entry.source and (version := skill.version_on_disk if on_disk else skill.entry.version):
+            batches[channels[skill.name].serving][skill] = version
+    hosted = [skill for skill in skills if isinstance(skill.entry.source, GitHubBacked | SkillsSh)]
     for location in batches:
         attempt(env.registry_at, location)  # Loaded here, where no other thread competes with it.
 
     def collect() -> dict[str, Verdict | ClawhubError]:
-        found: dict[str, Verdict | ClawhubError] = {}
+        found = dict(zip(hosted, attempt_all(partial(_ask_about_hosted, env), hosted), strict=True))
         for location, batch in batches.items():
-            answer = attempt(_ask, env, location, list(batch.values()))
-            for index, (name, (ref, version)) in enumerate(batch.items()):
-                found[name] = answer if isinstance(answer, ClawhubError) else answer[index]
-                if found[name] == "suspicious":
-                    env.cache.remember(ref, version, "suspicious")
-        return found
+            answer = attempt(_ask, env, location, [(skill.ref, version) for skill, version in batch.items()])
+            found |= dict(
+                zip(batch, repeat(answer) if isinstance(answer, ClawhubError) else answer, strict=False)
+            )
+        return {skill.name: weighed(skill, verdict) for skill, verdict in found.items()}
+
+    def weighed(skill: Skill, verdict: Verdict | ClawhubError) -> Verdict | ClawhubError:
+        if isinstance(verdict, ClawhubError):
+            return verdict
+        content = (on_disk and skill.origin and skill.origin.digest) or skill.entry.content
+        return env.cache.weigh(content, channels[skill.name].serving, verdict)
 
     return in_background(collect)
+
+
+def _ask_about_hosted(env: Environment, skill: Skill) -> Verdict:
+    from clawhub.ops.installing.sources import hosted_verdict
+
+    return hosted_verdict(env, skill)
 
 
 def _ask(env: Environment, location: str, versions: list[tuple[SkillRef, str]]) -> list[Verdict]:

@@ -174,7 +174,7 @@ def _send(env: Environment, plan: PublishPlan, step: PublishStep) -> PublishStep
         receipt = env.registry_at(plan.registry).publish(publication)
     except RegistryError as error:
         if "already exists" in error.message:
-            error.hint = "a number is never reused; put a higher `version:` in the front matter"
+            error.hint = "a number is never reused; name a higher one in --version or the front matter"
         raise
     return replace(step, status=receipt.status, receipt=receipt)
 
