@@ -8,6 +8,7 @@ import ssl
 import sys
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from email.utils import parsedate_to_datetime
@@ -107,14 +108,15 @@ class Http:
         host = _host(url)
         headers = {**_HEADERS, **headers, **({"Authorization": f"Bearer {token}"} if token else {})}
         extensions = {"timeout": httpx.Timeout(self._timeout * patience).as_dict()}
-        failures, waited = 0, 0.0
+        failures, waited, errors = 0, 0.0, Counter[type]()
         while True:
             try:
                 with self._turn(host) as slot:
                     request = httpx.Request(method, url, headers=headers, extensions=extensions, **content)
                     response = _exchange(partial(self._send, slot), request, max_bytes, sink, on_bytes)
             except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
-                if failures + 1 >= _attempts_for(error, repeatable):
+                errors[type(error)] += 1
+                if failures + 1 >= MAX_ATTEMPTS or errors[type(error)] >= _attempts_for(error, repeatable):
                     raise _network_error(host, error) from error
             else:
                 if response.status != 429 and (response.status < 500 or response.status == 501):

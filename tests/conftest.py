@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,9 @@ settings.load_profile("long" if os.environ.get("CLAWHUB_LONG_TESTS") else "seede
 
 PEERS = Path(os.environ.get("CLAWHUB_PEERS", "/tmp/clawhub-peers"))
 SYSTEM_PATH = "/usr/bin:/bin"
+
+# A background job ignores Ctrl-C, and the programs that tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

@@ -76,7 +76,6 @@ def render_origin(entry: Entry, registry: str | None, files: Files, hashes: Hash
         "files": hashes,
         "lfFiles": {path: sha256(with_lf(data)) for path, data in files.items() if b"\r\n" in data} or None,
     }
-    # A skills.sh entry that the official CLI wrote has no `source`, and that CLI goes on updating it.
-    if not (entry.foreign_source and "source" in entry.fields):
+    if not entry.foreign_source:
         record["fingerprint"] = fingerprint({path: hashes[path] for path in officially_visible(files)})
     return fs.pretty_json({name: value for name, value in record.items() if value is not None})

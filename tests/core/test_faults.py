@@ -248,12 +248,7 @@ def test_ctrl_c_ends_a_stalled_install_cleanly(registry, clawhub, work):
         return Reply(200, b"PK...", stall_at=1)
 
     registry.intercept = stall
-    process = clawhub.start(
-        "install",
-        *SLUGS,
-        env={"CLAWHUB_TIMEOUT": "600"},
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    )
+    process = clawhub.start("install", *SLUGS, env={"CLAWHUB_TIMEOUT": "600"})
     assert stalled.wait(60)
     process.send_signal(signal.SIGINT)
 

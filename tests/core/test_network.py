@@ -67,6 +67,12 @@ def test_a_passing_fault_is_retried(http, wire, fault):
     assert http.request("GET", f"{URL}/a").body == b"ok"
 
 
+def test_other_faults_do_not_use_up_the_tries_for_a_stall(http, wire):
+    faults = [httpx.Response(502)] * net.MAX_STALLS + [httpx.ReadTimeout(""), httpx.ConnectError("")]
+    wire.get("/a").side_effect = [*faults, httpx.Response(200, text="ok")]
+    assert http.request("GET", f"{URL}/a").body == b"ok"
+
+
 def test_what_cannot_be_repeated_is_sent_once(http, wire):
     route = wire.post("/a").mock(side_effect=httpx.ReadError("cut"))
     with pytest.raises(NetworkError):
