@@ -159,6 +159,8 @@ class Http:
             self._slots.put(slot)
 
     def _send(self, slot: _Slot, request: httpx.Request) -> httpx.Response:
+        if not 0 <= (request.url.port or 0) <= 65535:
+            raise httpx.InvalidURL(f"{request.url.port} is not a port")  # The system would wrap it round.
         route = self._proxy_for(request.url), request.url.scheme == "https"
         if route not in slot:
             slot[route] = self._new_client(*route)

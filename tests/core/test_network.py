@@ -73,6 +73,12 @@ def test_other_faults_do_not_use_up_the_tries_for_a_stall(http, wire):
     assert http.request("GET", f"{URL}/a").body == b"ok"
 
 
+def test_a_port_out_of_range_is_refused(http, wire):
+    wire.get("/a").respond(302, headers={"Location": f"{URL}:99999/b"})
+    with pytest.raises(NetworkError, match="99999 is not a port"):
+        http.request("GET", f"{URL}/a")
+
+
 def test_what_cannot_be_repeated_is_sent_once(http, wire):
     route = wire.post("/a").mock(side_effect=httpx.ReadError("cut"))
     with pytest.raises(NetworkError):
