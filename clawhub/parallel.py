@@ -51,10 +51,10 @@ def attempt_all(
     if not total:
         return []
     with (reporter or Reporter()).progress(label, total) as advance:
-        stay_here = _on_this_core() if total >= _CROWD else lambda: None
+        core = _current_core() if total >= _CROWD else None
 
         def work() -> None:
-            stay_here()
+            _stay_on(core)
             while True:
                 try:
                     index, item = waiting.pop()
@@ -71,19 +71,14 @@ def attempt_all(
     return [results[index] for index in range(total)]
 
 
-def _on_this_core() -> Callable[[], None]:
-    """Gives a function that keeps the thread which calls it on the core that we are on now.
-
-    A crowd of threads takes turns at the interpreter anyway, and passing it between cores costs a tenth
-    of a large batch's time.
-    """
-    cores = set()
+def _current_core() -> int | None:
     with suppress(OSError), open("/proc/thread-self/stat", "rb") as stat:
-        cores.add(int(stat.read().rpartition(b")")[2].split()[36]))
+        return int(stat.read().rpartition(b")")[2].split()[36])
+    return None
 
-    def stay() -> None:
-        if cores and sys.platform == "linux":
-            with suppress(OSError):
-                os.sched_setaffinity(0, cores)
 
-    return stay
+def _stay_on(core: int | None) -> None:
+    """Threads take turns at the interpreter anyway, and passing it between cores slows a large batch."""
+    if core is not None and sys.platform == "linux":
+        with suppress(OSError):
+            os.sched_setaffinity(0, {core})

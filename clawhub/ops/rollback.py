@@ -18,7 +18,7 @@ from clawhub.workspace.backups import Backup, Backups
 from clawhub.workspace.edits import Baseline, find_edits
 from clawhub.workspace.journal import WHOLE, Step
 from clawhub.workspace.lock import Entry, folder_name
-from clawhub.workspace.origin import read_origin
+from clawhub.workspace.origin import content_id, read_origin
 from clawhub.workspace.reconcile import File, Patch, reconcile
 from clawhub.workspace.transaction import Transaction, skills_dir_name
 
@@ -140,8 +140,7 @@ def _entry_to_restore(env: Environment, backup: Backup, step: Step) -> Entry | N
     if not step.before:
         return None
     restored = Entry(former or step.key, step.before)
-    origin = read_origin(saved)
-    alarm = env.cache.alarm((origin and origin.digest) or restored.content)
+    alarm = env.cache.alarm(content_id(restored, read_origin(saved)))
     if alarm and alarm.verdict == "malicious":
         version = _version_in(saved, restored)
         hint = f"if that has been taken back, run `clawhub install {restored.ref}@{version}`"
@@ -153,8 +152,7 @@ def _entry_to_restore(env: Environment, backup: Backup, step: Step) -> Entry | N
 
 def _version_in(folder: Path, entry: Entry | None) -> str | None:
     """After a `git pull`, the lock was ahead of the folder."""
-    origin = read_origin(folder) if entry else None
-    return origin.version if origin else entry.version if entry else None
+    return (read_origin(folder) or entry).version if entry else None
 
 
 def _users_files(folder: Path) -> list[str]:

@@ -16,7 +16,7 @@ from clawhub.server.live import LiveRegistry
 from clawhub.server.memo import Memo
 from clawhub.server.tokens import Tokens
 from clawhub.server.uploads import Uploads
-from clawhub.skill.ref import SkillRef
+from clawhub.skill.ref import SkillRef, owner_from
 from clawhub.urls import is_loopback
 
 T = TypeVar("T")
@@ -98,7 +98,7 @@ def _is_local(request: Request) -> bool:
 
 
 def as_ref(slug: str, owner: str | None) -> SkillRef:
-    return SkillRef(slug.strip().lower(), (owner or "").strip().lower().removeprefix("@") or None)
+    return SkillRef(slug.strip().lower(), owner_from(owner and owner.strip()))
 
 
 def requested_ref(request: Request, owner: str | None = None) -> SkillRef:

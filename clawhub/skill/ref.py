@@ -24,6 +24,11 @@ def slug_from(name: str) -> str:
     return re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")
 
 
+def owner_from(text: str | None) -> str | None:
+    """An owner as we compare it. Other programs pass it on as it was typed."""
+    return (text or "").removeprefix("@").lower() or None
+
+
 class SkillRef(Struct, frozen=True):
     """A skill in a registry. Without an owner, the registry picks one or calls it ambiguous."""
 

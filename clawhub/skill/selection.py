@@ -82,7 +82,7 @@ class _IgnoreFile(Struct, frozen=True):
         path = path.removeprefix(self.base)
         verdict = compile_rules(self.content)(path) or compile_rules(self.content, exact_case=True)(path)
         # A `!` that is meant for us must not bring back what git hides.
-        return verdict or None if self.name.endswith(IGNORE_FILES[1:]) else verdict
+        return (verdict or None) if self.name.endswith(IGNORE_FILES[1:]) else verdict
 
 
 class _Selector:

@@ -82,7 +82,7 @@ class Cache:
         if known and known.verdict == "malicious" and known.registry != registry:
             return known.verdict
         with suppress(OSError):
-            if verdict in WARNINGS:
+            if verdict in WARNINGS and known != Alarm(verdict, registry):
                 self._write(self._alarm_path(content), [msgspec.json.encode(Alarm(verdict, registry))])
             elif known and verdict == "clean":
                 os.unlink(self._alarm_path(content))

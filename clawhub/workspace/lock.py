@@ -12,7 +12,7 @@ from msgspec import Struct
 from clawhub import fs
 from clawhub.errors import FormatError
 from clawhub.skill.files import RECORD_FOLDERS
-from clawhub.skill.ref import Selector, SkillRef, is_name
+from clawhub.skill.ref import Selector, SkillRef, is_name, owner_from
 from clawhub.skill.source import GitHubBacked, Source, is_commit, parse_skills_sh
 
 Fields = dict[str, Any]
@@ -60,11 +60,6 @@ def folder_name(key: str) -> str:
     return key
 
 
-def handle(recorded: str | None) -> str | None:
-    """An owner as we compare it. Other tools record it as it was typed."""
-    return (recorded or "").removeprefix("@").lower() or None
-
-
 def source_marker(source: Source) -> str:
     """The reason of the pin that keeps other tools from replacing a skill by its namesake in the registry."""
     return f"installed from {source}"
@@ -77,7 +72,7 @@ class Entry:
         known = msgspec.convert(fields, _Known)
         self.key, self.fields, self.folder_name = key, fields, folder_name(key)
         scope, _, slug = self.folder_name.lower().rpartition("/")
-        self.ref = SkillRef(slug, handle(known.owner_handle or scope))
+        self.ref = SkillRef(slug, owner_from(known.owner_handle or scope))
         if not is_name(self.ref.owner or slug):
             raise ValueError(f"{known.owner_handle!r} is not an owner's handle")
         self.version, self.digest, self.registry = known.version, known.content_sha256, known.registry
@@ -94,11 +89,6 @@ class Entry:
     def foreign_source(self) -> Source | None:
         """The source, unless it is a registry's own skill."""
         return self.source if self.source and self.source.is_foreign else None
-
-    @property
-    def content(self) -> str:
-        """What identifies its files. The other tools record no digest of them."""
-        return self.digest or f"{self.ref} {self.version}"
 
     @property
     def selector(self) -> Selector:

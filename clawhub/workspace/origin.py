@@ -10,7 +10,8 @@ from msgspec import Struct, field
 from clawhub import fs
 from clawhub.errors import FormatError
 from clawhub.skill.files import RECORD_FOLDERS, Files, Hashes, with_lf
-from clawhub.workspace.lock import FORMAT_VERSION, Entry, Fields, handle
+from clawhub.skill.ref import owner_from
+from clawhub.workspace.lock import FORMAT_VERSION, Entry, Fields
 
 ORIGIN_FILE = f"{RECORD_FOLDERS[0]}/origin.json"
 
@@ -34,7 +35,7 @@ class Origin(Struct, rename="camel", kw_only=True):
     """For the files delivered with CRLF, their hashes with LF."""
 
     def __post_init__(self) -> None:
-        self.owner = handle(self.owner)
+        self.owner = owner_from(self.owner)
 
 
 def read_origin(folder: Path) -> Origin | None:
@@ -46,6 +47,11 @@ def read_origin(folder: Path) -> Origin | None:
         except (OSError, ValueError, RecursionError):
             continue
     return None
+
+
+def content_id(entry: Entry, origin: Origin | None) -> str:
+    """What identifies the files of `origin`, or else of `entry`. The other tools record no digest."""
+    return (origin and origin.digest) or entry.digest or f"{entry.ref} {entry.version}"
 
 
 def entry_for(key: str, folder: Path) -> Entry | None:

@@ -80,17 +80,14 @@ class _Comparison:
         elif old_hash is None:
             self.conflicts[path] = "yours, and the release has one of that name"
         elif new is None and path == find_skill_file(self.baseline.hashes) and SKILL_FILE in self.patch.write:
-            self.merge(path, mine, self.target[SKILL_FILE])
-            if path in self.patch.write:
-                self.patch.write[SKILL_FILE] = self.patch.write.pop(path)
-                self.patch.merged[-1] = SKILL_FILE
-                self.patch.remove.append(path)
+            self.merge(path, mine, into=SKILL_FILE)
+            self.patch.remove.append(path)
         elif new is None:
             self.conflicts[path] = "you edited it, the release removes it"
         else:
-            self.merge(path, mine, new)
+            self.merge(path, mine, into=path)
 
-    def merge(self, path: str, mine: bytes | None, new: File) -> None:
+    def merge(self, path: str, mine: bytes | None, *, into: str) -> None:
         from clawhub.workspace.merge import merge
 
         base = None if mine is None else self.baseline.read(path)
@@ -98,23 +95,26 @@ class _Comparison:
             self.conflicts[path] = "you replaced it, the release changes it"
         elif base is None:
             self.conflicts[path] = "you edited it, and its original cannot be had for a merge"
-        elif (merged := merge(base, mine, new.content)) is None:
+        elif (merged := merge(base, mine, self.target[into].content)) is None:
             self.conflicts[path] = "you and the release changed the same lines"
         else:
-            self.patch.merged.append(path)
-            self.replace(path, File(merged))
+            self.patch.merged.append(into)
+            self.patch.write[into] = self.with_mode_of(path, File(merged))
 
     def replace(self, path: str, new: File | None) -> None:
-        """Replace or remove a file. Permissions that the user set carry over."""
-        entry = self.found[path]
         if new is None:
             self.patch.remove.append(path)
-        elif new.mode is None and entry.is_file(follow_symlinks=False):
-            mode = entry.stat().st_mode
-            runnable = (mode & 0o444) >> 2 if new.content.startswith(b"#!") else 0
-            self.patch.write[path] = File(new.content, mode | runnable)
         else:
-            self.patch.write[path] = new
+            self.patch.write[path] = self.with_mode_of(path, new)
+
+    def with_mode_of(self, path: str, new: File) -> File:
+        """Permissions that the user set carry over."""
+        entry = self.found[path]
+        if new.mode is not None or not entry.is_file(follow_symlinks=False):
+            return new
+        mode = entry.stat().st_mode
+        runnable = (mode & 0o444) >> 2 if new.content.startswith(b"#!") else 0
+        return File(new.content, mode | runnable)
 
     def clear_the_way(self, path: str) -> None:
         """Deal with a file or link where `path` needs a folder, and with a folder where it needs a file."""

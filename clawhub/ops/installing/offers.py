@@ -66,7 +66,7 @@ def offer_in_hand(
 
 
 def channel_of(env: Environment, skill: Skill) -> Channel:
-    """The registry that the user chose stands in only if it has the locked version with the locked digest."""
+    """The registry that the user chose stands in only if it has the locked version as it is recorded."""
     recorded, chosen, entry = skill.registry or env.location, env.chosen_location, skill.entry
     # The other tools record no digest. For their entries, only a folder of the user's own is trusted.
     can_vouch = entry.digest or (chosen and not is_url(chosen))

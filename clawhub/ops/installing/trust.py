@@ -3,8 +3,6 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
-from functools import partial
-from itertools import repeat
 
 from clawhub.audit.scan import Finding
 from clawhub.errors import BlockedError, ClawhubError, RegistryError, attempt
@@ -15,6 +13,7 @@ from clawhub.skill.ref import SkillRef
 from clawhub.skill.release import Verdict
 from clawhub.skill.source import GitHubBacked, SkillsSh
 from clawhub.urls import is_url
+from clawhub.workspace.origin import content_id
 from clawhub.workspace.workspace import Skill
 
 
@@ -54,20 +53,20 @@ def request_verdicts(
     for location in batches:
         attempt(env.registry_at, location)  # Loaded here, where no other thread competes with it.
 
+    def weigh(skill: Skill, verdict: Verdict) -> Verdict:
+        content = content_id(skill.entry, skill.origin if on_disk else None)
+        return env.cache.weigh(content, channels[skill.name].serving, verdict)
+
     def collect() -> dict[str, Verdict | ClawhubError]:
-        found = dict(zip(hosted, attempt_all(partial(_ask_about_hosted, env), hosted), strict=True))
+        answers = attempt_all(lambda skill: weigh(skill, _ask_about_hosted(env, skill)), hosted)
+        found = {skill.name: answer for skill, answer in zip(hosted, answers, strict=True)}
         for location, batch in batches.items():
             answer = attempt(_ask, env, location, [(skill.ref, version) for skill, version in batch.items()])
-            found |= dict(
-                zip(batch, repeat(answer) if isinstance(answer, ClawhubError) else answer, strict=False)
-            )
-        return {skill.name: weighed(skill, verdict) for skill, verdict in found.items()}
-
-    def weighed(skill: Skill, verdict: Verdict | ClawhubError) -> Verdict | ClawhubError:
-        if isinstance(verdict, ClawhubError):
-            return verdict
-        content = (on_disk and skill.origin and skill.origin.digest) or skill.entry.content
-        return env.cache.weigh(content, channels[skill.name].serving, verdict)
+            for index, skill in enumerate(batch):
+                found[skill.name] = (
+                    answer if isinstance(answer, ClawhubError) else weigh(skill, answer[index])
+                )
+        return found
 
     return in_background(collect)
 
